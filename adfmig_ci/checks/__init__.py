@@ -1,41 +1,38 @@
-"""One module for each check. Each judges two snapshots of a factory, and trusts no log of the rewrite."""
+"""One module for each check. Each judges two snapshots of a factory, and trusts no log of the rewrite.
 
-from collections.abc import Callable, Iterable
+A check is a module with `findings` and a `SCOPE`, which says what it can judge:
 
-from adfmig_ci.checks import (
-    adf_limits,
-    complete,
-    false_positive,
-    file_count,
-    linked_service,
-    passthrough,
-    references,
-    split_data,
-    synapse_removed,
-)
+migration   a migration against its source; ordinary work on a factory changes what it likes
+change      any change in Git
+structure   any change, even of a live factory, so that it also gates `deploy`
+"""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from adfmig_ci.checks import split_data
 from adfmig_ci.checks.change import Change
-from adfmig_ci.factory.faults import Fault
 from adfmig_ci.report.model import Check
 
-CHECKS: dict[str, Callable[[Change], Iterable[Fault]]] = {
-    "passthrough": passthrough.findings,
-    "file-count": file_count.findings,
-    "linked-service": linked_service.findings,
-    "synapse-removed": synapse_removed.findings,
-    "false-positive": false_positive.findings,
-    "references": references.findings,
-    "adf-limits": adf_limits.findings,
-    "complete": complete.findings,
+# Reports list these first, in this order.
+_FIRST = (
+    "passthrough", "file_count", "linked_service", "synapse_removed", "false_positive", "references",
+    "adf_limits", "complete",
+)  # fmt: skip
+_MODULES = {
+    name.replace("_", "-"): import_module(f"{__name__}.{name}")
+    for name in (*_FIRST, *(each.name for each in iter_modules(__path__)))
 }
+CHECKS = {name: module for name, module in _MODULES.items() if hasattr(module, "SCOPE")}
 ALL_CHECKS = (*CHECKS, split_data.NAME)
-# Ordinary work on a factory changes what it likes.
-_ONLY_FOR_MIGRATIONS = ("passthrough", "file-count", "false-positive")
+STRUCTURE = tuple(name for name, check in CHECKS.items() if check.SCOPE == "structure")
+
+
+def run_check(name: str, change: Change) -> Check:
+    return Check(name, list(dict.fromkeys(CHECKS[name].findings(change))))
 
 
 def run_checks(change: Change, *, is_migration: bool) -> list[Check]:
     """All but `split-data`, which needs every factory."""
-    return [
-        Check(name, list(dict.fromkeys(findings(change))))
-        for name, findings in CHECKS.items()
-        if is_migration or name not in _ONLY_FOR_MIGRATIONS
-    ]
+    due = (name for name, check in CHECKS.items() if is_migration or check.SCOPE != "migration")
+    return [run_check(name, change) for name in due]

@@ -13,6 +13,8 @@ from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import is_staged
 from adfmig_ci.report.model import Note
 
+SCOPE = "structure"
+
 MAX_ACTIVITIES = 120
 MAX_PARAMETERS = 50
 MAX_ACTIVITY_NAME = 55

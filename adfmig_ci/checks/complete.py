@@ -6,6 +6,8 @@ from adfmig_ci.checks.change import Change, is_tagged
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.generated import DatabricksFiles
 
+SCOPE = "change"
+
 
 def findings(change: Change) -> Iterator[Fault]:
     databricks = DatabricksFiles(change.after)

@@ -8,6 +8,8 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.expressions import ExpressionError, parse
 from adfmig_ci.factory.faults import Fault
 
+SCOPE = "migration"
+
 _OF_A_PIPELINE = ("parameters", "variables", "concurrency")
 
 

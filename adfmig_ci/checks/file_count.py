@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from adfmig_ci.checks.change import Change, is_tagged
 from adfmig_ci.factory.faults import Fault
 
+SCOPE = "migration"
+
 
 def findings(change: Change) -> Iterator[Fault]:
     for file in change.removed:

@@ -9,6 +9,8 @@ from adfmig_ci.factory.faults import Fault
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import DATABRICKS_RESOURCE
 
+SCOPE = "structure"
+
 
 def findings(change: Change) -> Iterator[Fault]:
     known: dict[Resource, bool] = {}

@@ -6,6 +6,8 @@ from adfmig_ci.checks.change import Change, is_tagged
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.factory.layout import DATABRICKS
 
+SCOPE = "migration"
+
 
 def findings(change: Change) -> Iterator[Fault]:
     for file in change.edited:

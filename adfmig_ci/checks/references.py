@@ -11,6 +11,8 @@ from adfmig_ci.factory.faults import Fault, described, missing_resources
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import Reference
 
+SCOPE = "structure"
+
 
 def findings(change: Change) -> Iterator[Fault]:
     yield from change.added_faults(_faults)

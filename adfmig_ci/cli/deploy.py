@@ -3,7 +3,7 @@
 import argparse
 
 from adfmig_ci.azure.address import cloud_at, parse_id
-from adfmig_ci.azure.deployment.gate import STRUCTURE
+from adfmig_ci.checks import STRUCTURE
 from adfmig_ci.cli.console import say
 from adfmig_ci.cli.options import add_source, open_estate
 from adfmig_ci.cli.releasing import add_common, carry_out

@@ -1,1 +1,1 @@
-"""GitHub and Azure DevOps behind one small interface. `connect.py` chooses between them."""
+"""One module for each forge, behind one small interface. `connect.py` says what such a module has."""

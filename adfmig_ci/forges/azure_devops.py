@@ -1,19 +1,30 @@
 """Azure DevOps Services, and Azure DevOps Server."""
 
+import re
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, Literal
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.forges.http import Client, Refused, Service
 from adfmig_ci.forges.model import COMMENT_MARK, STATUS_GROUP, Comment, Proposal, PullRequest, Status
+from adfmig_ci.forges.variables import token_in, url_in, variable
 from adfmig_ci.git.refs import HEADS
 
-JOB_TOKEN, PERSONAL_TOKEN = "SYSTEM_ACCESSTOKEN", "AZURE_DEVOPS_EXT_PAT"
+NAME = "Azure DevOps"
+SELF_HOSTED = "For Azure DevOps Server, set SYSTEM_COLLECTIONURI, SYSTEM_TEAMPROJECT and BUILD_REPOSITORY_ID."
 
+_JOB_TOKEN, _PERSONAL_TOKEN = "SYSTEM_ACCESSTOKEN", "AZURE_DEVOPS_EXT_PAT"
+# Where the project is left out, it has the repository's name.
+_IN_PROJECT = r"(?:(?P<project>[^/]+)/)?_git/(?:_full/|_optimized/)?(?P<repository>[^/]+)"
+_ADDRESSES = (
+    rf"dev\.azure\.com/(?P<organization>[^/]+)/{_IN_PROJECT}",
+    rf"(?P<organization>[\w-]+)\.visualstudio\.com/(?:DefaultCollection/)?{_IN_PROJECT}",
+    r"(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/(?P<organization>[^/]+)/(?P<project>[^/]+)/(?P<repository>[^/]+)",
+)
 _API_VERSION = "7.1"
 _PAGE = 100
 _ITERATION_WAITS = 0, 1, 2, 4, 8, 15  # seconds
@@ -24,6 +35,36 @@ _PULL_STATES: dict[str, Literal["open", "merged", "closed"]] = {
     "abandoned": "closed",
 }
 _WHERE = "under Project settings > Repositories > Security"
+
+
+def is_named() -> bool:
+    return bool(_from_variables())
+
+
+def connect(host: str, path: str, say: Callable[[str], None]) -> "AzureDevOps | None":
+    if not (found := _from_variables() or _from_origin(host, path)):
+        return None
+    advice = f"In a pipeline, map it: `{_JOB_TOKEN}: $(System.AccessToken)`."
+    source, token = token_in(_JOB_TOKEN, _PERSONAL_TOKEN, advice=advice)
+    return AzureDevOps(*found, token, source, say)
+
+
+def _from_variables() -> tuple[str, str] | None:
+    """The project's URL, and the repository."""
+    if variable("BUILD_REPOSITORY_PROVIDER") not in ("", "TfsGit"):  # it builds GitHub's repositories too
+        return None
+    project, repository = variable("SYSTEM_TEAMPROJECT"), variable("BUILD_REPOSITORY_ID")
+    if project and repository and (collection := url_in("SYSTEM_COLLECTIONURI")):
+        return f"{collection}/{quote(project, safe='')}", repository
+    return None
+
+
+def _from_origin(host: str, path: str) -> tuple[str, str] | None:
+    for pattern in _ADDRESSES:
+        if found := re.fullmatch(pattern, f"{host}/{path}"):
+            project = quote(unquote(found["project"] or found["repository"]), safe="")
+            return f"https://dev.azure.com/{found['organization']}/{project}", unquote(found["repository"])
+    return None
 
 
 class AzureDevOps:
@@ -41,7 +82,7 @@ class AzureDevOps:
         """`project` is its URL, and `repository` a name or an id."""
         self._url = f"{project}/_apis/git/repositories/{quote(repository, safe='')}"
         self._web = f"{project}/_git/{quote(repository, safe='')}"
-        if token_source == JOB_TOKEN:
+        if token_source == _JOB_TOKEN:
             authorization = f"Bearer {token}"
             self._grant = f'Allow the build service "Contribute to pull requests" {_WHERE}.'
         else:
@@ -106,7 +147,7 @@ class AzureDevOps:
         path = f"pullRequests/{number}/statuses"
         latest = {
             each["context"]["name"]: (each.get("state"), each.get("description"))
-            for each in sorted(self._call("GET", path, "read statuses")["value"], key=lambda each: each["id"])
+            for each in self._list(path, "read statuses")
             if (each["context"].get("genre"), each.get("iterationId")) == (STATUS_GROUP, iteration)
         }
         missing = [
@@ -126,9 +167,7 @@ class AzureDevOps:
         path = f"pullRequests/{number}/threads"
         ours = [
             Comment(f"{path}/{thread['id']}/comments/{first['id']}", first["content"])
-            for thread in sorted(
-                self._call("GET", path, "read comments")["value"], key=lambda each: each["id"]
-            )
+            for thread in self._list(path, "read comments")
             for first in thread.get("comments", [])[:1]
             if not (thread.get("isDeleted") or first.get("isDeleted"))
             and (first.get("content") or "").startswith(COMMENT_MARK)
@@ -154,9 +193,7 @@ class AzureDevOps:
         """The pull request's name for a push, which it learns of a little later."""
         for seconds in _ITERATION_WAITS:
             time.sleep(seconds)
-            iterations = self._call("GET", f"pullRequests/{number}/iterations", "read a pull request")[
-                "value"
-            ]
+            iterations = self._list(f"pullRequests/{number}/iterations", "read a pull request")
             if ids := [each["id"] for each in iterations if each["sourceRefCommit"]["commitId"] == commit]:
                 return int(max(ids))
         raise Problem(
@@ -184,6 +221,10 @@ class AzureDevOps:
             draft=found.get("isDraft", False),
             description=found.get("description", ""),
         )
+
+    def _list(self, path: str, purpose: str) -> list[Any]:
+        """Oldest first."""
+        return sorted(self._call("GET", path, purpose)["value"], key=lambda each: each["id"])
 
     def _call(
         self,

@@ -1,10 +1,10 @@
 """What GitHub Actions and Azure Pipelines say about the build that is running."""
 
 import json
-import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from adfmig_ci.forges.variables import variable
 from adfmig_ci.git.commits import read_commits
 from adfmig_ci.git.process import Git
 from adfmig_ci.git.refs import HEADS
@@ -19,11 +19,6 @@ class PullRequestBuild(NamedTuple):
         """The base's commit, if `commit` is the forge's trial merge of the pull request."""
         parents = read_commits(git, [commit])[commit].parents
         return parents[0] if parents[1:] == (self.head,) else None
-
-
-def variable(name: str) -> str:
-    value = os.environ.get(name, "").strip()
-    return "" if value.startswith("$(") else value  # Azure Pipelines leaves an unknown macro as it is
 
 
 def base_branch() -> str | None:

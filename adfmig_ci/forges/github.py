@@ -8,7 +8,12 @@ from urllib.parse import urlencode
 from adfmig_ci.errors import Problem
 from adfmig_ci.forges.http import Client, Refused, Service, complaint
 from adfmig_ci.forges.model import COMMENT_MARK, STATUS_GROUP, Comment, Proposal, PullRequest, Status
+from adfmig_ci.forges.variables import token_in, url_in, variable
 
+NAME = "GitHub"
+SELF_HOSTED = "For GitHub Enterprise Server, set GITHUB_API_URL to https://HOST/api/v3."
+
+_HOST = re.compile(r"(?:ssh\.|www\.)?(github\.com|[\w-]+\.ghe\.com)")
 _STATES = {"passed": "success", "failed": "failure", "error": "error"}
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _NO_DRAFTS = "draft pull requests are not supported"
@@ -20,6 +25,21 @@ def _grant(*permissions: str) -> str:
 
 
 _PULLS, _STATUSES = _grant("pull-requests"), _grant("statuses")
+
+
+def is_named() -> bool:
+    return bool(variable("GITHUB_REPOSITORY"))
+
+
+def connect(host: str, path: str, say: Callable[[str], None]) -> "GitHub | None":
+    known = _HOST.fullmatch(host)
+    if not (api := url_in("GITHUB_API_URL") or (known and f"https://api.{known[1]}")):
+        return None
+    repository = variable("GITHUB_REPOSITORY") or path.removesuffix(".git")
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository, re.ASCII):
+        raise Problem("GITHUB_REPOSITORY: neither it nor origin names the repository. Set it to OWNER/NAME.")
+    _, token = token_in("GITHUB_TOKEN", advice="In a workflow, map it: `GITHUB_TOKEN: ${{ github.token }}`.")
+    return GitHub(api, repository, token, say)
 
 
 class GitHub:

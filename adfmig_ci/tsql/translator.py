@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from pkgutil import iter_modules
 from types import MappingProxyType
 
-from adfmig_ci.tsql import holes
+from adfmig_ci.tsql import functions, holes, statements
 from adfmig_ci.tsql.calls import Reader
 from adfmig_ci.tsql.context import Batch, Context, Variable
 from adfmig_ci.tsql.conversions import convert
@@ -36,40 +37,11 @@ from adfmig_ci.tsql.values import Binding
 __all__ = ["Note", "Statement", "Translation", "translate"]
 
 # Each registers its rules when it is imported.
-RULES = (
+for _module in (
     *("operands", "operators", "predicates", "patterns", "queries", "scalars"),
-    *(
-        f"functions.{name}"
-        for name in (
-            "aggregates",
-            "caught",
-            "choices",
-            "dates",
-            "documents",
-            "formats",
-            "numbers",
-            "searches",
-            "system",
-            "text",
-            "zones",
-        )
-    ),
-    *(
-        f"statements.{name}"
-        for name in (
-            "alterations",
-            "control",
-            "errors",
-            "executes",
-            "loads",
-            "merges",
-            "selects",
-            "updates",
-            "writes",
-        )
-    ),
-)
-for _module in RULES:
+    *(f"functions.{each.name}" for each in iter_modules(functions.__path__)),
+    *(f"statements.{each.name}" for each in iter_modules(statements.__path__)),
+):
     import_module(f"{__package__}.{_module}")
 
 _FRAMES = 5000  # sqlglot takes some thirty for each level of parentheses

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from adfmig_ci.azure.deployment.model import PARAMETER, Definition, Definitions, Key, Write, label
-from adfmig_ci.checks import run_checks
+from adfmig_ci.checks import STRUCTURE, run_check
 from adfmig_ci.checks.change import Change, is_tagged
 from adfmig_ci.discovery.routes import Router
 from adfmig_ci.discovery.uses import find_uses
@@ -16,8 +16,6 @@ from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import DatabricksFiles, runs_feed
 from adfmig_ci.settings import Settings
 
-# The others judge a migration against its source, which a live factory need not be.
-STRUCTURE = ("references", "adf-limits", "linked-service", "synapse-removed")
 # Studio saves much that the published schema forbids, so the service judges what people wrote.
 _SCHEMA = "Breaks ADF's schema"
 
@@ -32,8 +30,8 @@ def failed_checks(
     databricks = {file: raw for file, raw in factory.files.items() if file.startswith(DATABRICKS)}
     after = before.with_files(_as_files(written, files, live) | databricks)
     change = Change(before, find_uses(Router(before, settings.synapse_linked_services)), after, settings)
-    for name, findings in run_checks(change, is_migration=False):
-        for fault in findings if name in STRUCTURE and name not in skipped else ():
+    for name in (each for each in STRUCTURE if each not in skipped):
+        for fault in run_check(name, change).findings:
             if not counts(after, fault):
                 continue
             path = factory.site.path(fault.file) if fault.file in factory.files else fault.file

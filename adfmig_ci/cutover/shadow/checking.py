@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from adfmig_ci.azure.deployment.gate import counts
-from adfmig_ci.checks import adf_limits, references
+from adfmig_ci.checks import run_check
 from adfmig_ci.checks.change import Change
 from adfmig_ci.cutover.model import Given
 from adfmig_ci.factory.faults import Fault
@@ -12,7 +12,7 @@ from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import SHADOW
 
-_CHECKS = {"references": references.findings, "adf-limits": adf_limits.findings}
+_CHECKS = ("references", "adf-limits")
 
 
 class Finding(NamedTuple):
@@ -36,5 +36,5 @@ def findings(
 
 def _faults(before: Factory, after: Factory, given: Given) -> Iterator[tuple[str, Fault]]:
     change = Change(before, (), after, given.settings)
-    for name, check in _CHECKS.items():
-        yield from ((name, fault) for fault in dict.fromkeys(check(change)) if counts(after, fault))
+    for name in _CHECKS:
+        yield from ((name, fault) for fault in run_check(name, change).findings if counts(after, fault))

@@ -1,23 +1,18 @@
-"""One module for each type of activity. A rule returns a Replacement, or raises Hold."""
+"""One module for each type of activity. It lists its `TYPES`, and its `rewrite` replaces or holds one."""
 
 from collections.abc import Callable
+from importlib import import_module
+from pkgutil import iter_modules
 
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.replacement import Replacement
-from adfmig_ci.rewrite.rules import copy, flow, lookup, metadata, no_equal, procedure, script
+from adfmig_ci.rewrite.rules import no_equal
 
 Rule = Callable[[Use, Context], Replacement]
 
-RULES: dict[str, Rule] = {
-    "Copy": copy.rewrite,
-    "ExecuteDataFlow": flow.rewrite,
-    "GetMetadata": metadata.rewrite,
-    "Lookup": lookup.rewrite,
-    "Script": script.rewrite,
-    "SqlPoolStoredProcedure": procedure.rewrite,
-    "SqlServerStoredProcedure": procedure.rewrite,
-}
+_MODULES = [import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__)]
+RULES: dict[str, Rule] = {kind: module.rewrite for module in _MODULES for kind in module.TYPES}
 
 
 def rule_for(use: Use) -> Rule:

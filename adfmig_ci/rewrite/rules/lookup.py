@@ -11,6 +11,8 @@ from adfmig_ci.rewrite.sql import Sql
 from adfmig_ci.rewrite.targets import QUERY_TIMEOUT, seconds
 from adfmig_ci.tsql.results import Shape
 
+TYPES = ("Lookup",)
+
 _SOURCE = (
     "type", "sqlReaderQuery", "sqlReaderStoredProcedureName", "storedProcedureParameters", "queryTimeout",
     "partitionOption",

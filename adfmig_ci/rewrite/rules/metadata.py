@@ -11,6 +11,8 @@ from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.targets import helper_call, suits_helper
 from adfmig_ci.tsql.names import parse_name
 
+TYPES = ("GetMetadata",)
+
 # Translated definitions record each column's T-SQL type as its comment, since one Databricks type stands for
 # several. ADF's names are those of .NET.
 _TYPE = r"""CASE

@@ -5,6 +5,8 @@ from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.holds import Hold
 from adfmig_ci.rewrite.replacement import Replacement
 
+TYPES = ()
+
 
 def rewrite(use: Use, context: Context) -> Replacement:
     if use.kind == "spark":

@@ -21,6 +21,8 @@ from adfmig_ci.tsql.procedures import Procedure, expand_call, is_system
 from adfmig_ci.tsql.refusal import Deferral, Refusal
 from adfmig_ci.tsql.results import Shape
 
+TYPES = ("SqlPoolStoredProcedure", "SqlServerStoredProcedure")
+
 _COMPUTED = Note(
     "computed-procedure",
     "The procedure's name is computed. `mayCall` lists those that have a file, and any other fails.",

@@ -16,6 +16,8 @@ from adfmig_ci.rewrite.targets import QUERY_TIMEOUT, seconds
 from adfmig_ci.tsql.calls import masked
 from adfmig_ci.tsql.names import bracketed
 
+TYPES = ("Script",)
+
 _ROWS = {"resultsets", "resultsetcount", "outputtruncated", None}
 _COUNTS_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE)\b")
 

@@ -11,6 +11,8 @@ from adfmig_ci.rewrite.rules.copy import direct, lake, staged
 from adfmig_ci.rewrite.rules.copy.ends import Copy
 from adfmig_ci.rewrite.staged.places import NoStaging
 
+TYPES = ("Copy",)
+
 
 def rewrite(use: Use, context: Context) -> Replacement:
     copy = Copy(use, context)

@@ -26,6 +26,8 @@ from adfmig_ci.rewrite.targets import in_notebook, notebook_call
 from adfmig_ci.tsql.datatypes import Kind
 from adfmig_ci.tsql.names import Name
 
+TYPES = ("ExecuteDataFlow",)
+
 _SETTINGS = """staging integrationRuntime compute traceLevel cacheSinks runConcurrently
     sourceStagingConcurrency continuationSettings continueOnError parameters""".split()  # noqa: SIM905
 _EXPORT, _FLOW = "Export sources", "Run data flow"
