@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 
 MASK = "***"
-SECRET_NAME = r"pass(?:word|wd|phrase)|pwd|secret|token|credential|(?:api|access|account|storage|sas)_?key"
+_KEY = "(?:api|access|account|storage|sas)_?key"
+SECRET_NAME = f"pass(?:word|wd|phrase)|pwd|secret|token|credential|{_KEY}"
 
 # Every repetition is bounded or starts at a word's edge, so that the time stays linear.
 _SECRETS = [
@@ -18,8 +19,10 @@ _SECRETS = [
     r"()(?:\bdapi[0-9a-f]{32}|(?<![\w-])eyJ[\w-]{10,}\.[\w.-]{10,}|(?<![\w+/])[a-z0-9+/]{42,}=)",
 ]
 _SECRET = re.compile("|".join(_SECRETS), re.IGNORECASE)
-# Most SQL has none of these, and looking for them is many times quicker than the pattern.
-_HINTS = ("pass", "pwd", "secret", "token", "credential", "key", "sig=", "code=", "://", "dapi", "eyj", "='")
+# Each match has one of these. Most SQL has none, and looking for them is many times quicker than the pattern.
+_HINTS = ("passw", "passp", "pwd", "secret", "token", "credential", "://", "dapi", "eyj")
+_KEY_HINT = re.compile(_KEY)
+_EQUALS_HINT = re.compile(r"=(?:(?<=[?&']sig=)|(?<=[?&']code=)|(?<=[a-z0-9+/]{42}=))")
 _IN_SQL = re.compile(
     rf"--[^\n]*|(?P<literal>'[^']*(?:''[^']*)*')|(?P<end>;|\n\n)|(?P<name>{SECRET_NAME})", re.I
 )
@@ -50,7 +53,8 @@ def redact(sql: str) -> str:
 
 def _has_hint(text: str) -> bool:
     lower = text.lower()
-    return any(hint in lower for hint in _HINTS)
+    has_key = "key" in lower and _KEY_HINT.search(lower)
+    return bool(has_key or _EQUALS_HINT.search(lower) or any(map(lower.__contains__, _HINTS)))
 
 
 def _masked(text: str) -> str:

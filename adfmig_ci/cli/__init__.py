@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `configure` and `run`, imported only when it is called."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -29,12 +30,12 @@ _INTERRUPTED = 130
 
 
 def command() -> None:
+    gc.set_threshold(200_000)  # importing makes many objects, and no garbage
     status = main()
-    if status == _INTERRUPTED:
-        # Python would wait for the workers, and a second Ctrl-C makes that wait endless. They follow us out.
-        sys.stderr.flush()
-        os._exit(status)
-    sys.exit(status)
+    sys.stderr.flush()
+    # Python would free each object in turn. After Ctrl-C it would also wait for the workers, and a second
+    # Ctrl-C makes that wait endless. They follow us out.
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,27 +19,19 @@ _NESTED = _CHILD_LISTS | {"cases"}
 class Activity:
     def __init__(self, body: Json, pointer: str, parent: Activity | None) -> None:
         self.pointer = pointer
+        # The list that holds it: only activities of one list can depend on each other.
+        self.scope = pointer.rpartition("/")[0]
         self.parent = parent
+        self.ancestors: tuple[Activity, ...] = (parent, *parent.ancestors) if parent else ()
         self.name: str = member(body, "name")
         self.type: str = member(body, "type")
         self.key = self.name.lower()
         self.settings = section(body, "typeProperties")
-        self.is_container = any(key.lower() in _NESTED for key in self.settings)
+        self.is_container = not _NESTED.isdisjoint(map(str.lower, self.settings))
         self.body = body  # without the activities nested in it
         if self.is_container:
             self.settings = {k: v for k, v in self.settings.items() if k.lower() not in _NESTED}
             self.body = {**body, spelling(body, "typeProperties"): self.settings}
-
-    @property
-    def scope(self) -> str:
-        """The list that holds it: only activities of one list can depend on each other."""
-        return self.pointer.rpartition("/")[0]
-
-    @property
-    def ancestors(self) -> Iterator[Activity]:
-        if self.parent:
-            yield self.parent
-            yield from self.parent.ancestors
 
     @property
     def description(self) -> str:
@@ -65,11 +57,11 @@ class Activity:
     def expressions(self) -> list[tuple[str, str]]:
         """The strings that ADF may evaluate, each with its pointer from the activity."""
         evaluated = {k: v for k, v in self.body.items() if k not in ("name", "description", "dependsOn")}
-        return list(strings(evaluated, containing="@"))
+        return strings(evaluated, containing="@")
 
 
 def _conditions(given: Any) -> frozenset[str]:
-    return frozenset(str(each).lower() for each in given) if isinstance(given, list) else frozenset()
+    return frozenset([str(each).lower() for each in given]) if isinstance(given, list) else frozenset()
 
 
 def walk(holder: Json, pointer: str, path: str, parent: Activity | None = None) -> Iterator[Activity]:
@@ -99,7 +91,7 @@ def _check_shape(activity: Json, pointer: str, path: str) -> None:
         if not isinstance(member(activity, key), str):
             raise _wrong_shape(path, f"{pointer}/{key}", "text")
     for key, kind, words in (("typeProperties", dict, "an object"), ("dependsOn", list, "a list")):
-        if not isinstance(activity.get(key), kind | None):
+        if (value := activity.get(key)) is not None and not isinstance(value, kind):
             raise _wrong_shape(path, f"{pointer}/{key}", words)
 
 

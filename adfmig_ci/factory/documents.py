@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from adfmig_ci.errors import Problem
@@ -63,7 +62,7 @@ def spelling(node: Json, key: str) -> str:
 def member(node: Any, *keys: str) -> Any:
     """The value under these keys, or None."""
     for key in keys:
-        if not isinstance(node, dict):
+        if not (node and isinstance(node, dict)):
             return None
         node = node[key] if key in node else node.get(spelling(node, key))
     return node
@@ -89,34 +88,39 @@ def strings(node: Any, containing: str = "") -> list[tuple[str, str]]:
     """The strings below `node` that hold `containing`, each with its JSON pointer."""
     found = []
     for key, value in node.items() if type(node) is dict else enumerate(node):
-        if type(value) is str:
+        if (kind := type(value)) is str:
             if containing in value:
                 found.append((child_pointer("", key), value))
-        elif value and type(value) in (dict, list) and (inner := strings(value, containing)):
+        elif (kind is dict or kind is list) and value and (inner := strings(value, containing)):
             pointer = child_pointer("", key)
             found += [(pointer + rest, text) for rest, text in inner]
     return found
 
 
-def texts(node: Any) -> Iterator[str]:
+def texts(node: Any) -> list[str]:
     """All strings below `node`."""
-    todo = [node]
-    while todo:
-        if type(node := todo.pop()) is str:
-            yield node
-        elif type(node) in (dict, list):
-            todo += node.values() if type(node) is dict else node
+    found, todo = [], [node]
+    for each in todo:  # which grows
+        if (kind := type(each)) is str:
+            found.append(each)
+        elif kind is dict:
+            todo += each.values()
+        elif kind is list:
+            todo += each
+    return found
+
+
+def indented(value: Any, indent: str = "\t", colon: str = ": ", *, ascii_only: bool = False) -> str:
+    """What `json.dumps` gives with an indent, which it does in Python and ten times more slowly."""
+    from msgspec import json as fast
+
+    compact = json.dumps(value, ensure_ascii=ascii_only, separators=(",", ":"), check_circular=False)
+    # The spaces of strings hide behind a byte that UTF-8 lacks, so that any other is the layout's.
+    spaced = fast.format(compact.encode(errors="surrogatepass").replace(b" ", b"\xff"), indent=1)
+    laid_out = spaced.replace(b": ", colon.encode().replace(b" ", b"\xff")).replace(b" ", indent.encode())
+    return laid_out.replace(b"\xff", b" ").decode(errors="surrogatepass")
 
 
 def studio_bytes(document: Any) -> bytes:
     """A new file as ADF Studio saves it, so that saving it there changes nothing."""
-    from msgspec import json as fast  # json's own indenting is in Python, and ten times slower
-
-    compact = json.dumps(document, ensure_ascii=False).encode(errors="surrogatepass")
-    text = fast.format(compact, indent=1).decode(errors="surrogatepass")
-    # A line feed stands only between tokens, and so do the spaces after it.
-    for depth in range(len(text)):
-        if (start := "\n" + "\t" * depth + " ") not in text:
-            break
-        text = text.replace(start, start[:-1] + "\t")
-    return text.encode(errors="backslashreplace")
+    return indented(document).encode(errors="backslashreplace")

@@ -1,17 +1,17 @@
 """Applies an RFC 6902 patch to a file's text, so that only the changed bytes differ."""
 
-import copy
 import json
 import re
 from typing import Any
 
 import jsonpatch
 
-from adfmig_ci.factory.documents import Json
-from adfmig_ci.factory.spans import next_token, spans
+from adfmig_ci.factory.documents import Json, indented
+from adfmig_ci.factory.spans import next_token, spans, value_end
 
 Patch = list[Json]
 
+_OPENED = {"{": dict, "[": list}
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
 
 
@@ -23,22 +23,24 @@ def apply_patch(raw: bytes, document: Any, patch: Patch) -> bytes:
     encoding = json.detect_encoding(raw)
     text = raw.decode(encoding, "surrogatepass")
     patched = document
-    for operation in patch:
-        for pointer in (operation["path"], operation.get("from", "")):
-            patched = _unshared(patched, jsonpatch.JsonPointer(pointer).parts)
-        patched = jsonpatch.apply_patch(patched, [operation], in_place=True)
-    start, end = next_token(text, 0), len(text.rstrip())
-    edited = text[:start] + _Editor(text).rewritten(start, end, document, patched) + text[end:]
-    return edited.encode(encoding, "backslashreplace")
+    for each in patch:
+        operation = jsonpatch.JsonPatch.operations[each["op"]](each)
+        patched = _unshared(patched, operation.pointer.parts)
+        if "from" in each:
+            patched = _unshared(patched, jsonpatch.JsonPointer(each["from"]).parts)
+        patched = operation.apply(patched)
+    start = next_token(text, 0)
+    edited, end = _Editor(text).rewritten(start, document, patched)
+    return (text[:start] + edited + text[end:]).encode(encoding, "backslashreplace")
 
 
 def _unshared(node: Any, keys: list[str]) -> Any:
     """A copy along one path only. The patch then changes copies, and what it leaves keeps its identity."""
-    node = copy.copy(node)
-    if len(keys) > 1:
-        key = int(keys[0]) if isinstance(node, list) else keys[0]
-        node[key] = _unshared(node[key], keys[1:])
-    return node
+    root = node = node.copy()
+    for each in keys[:-1]:
+        key = int(each) if isinstance(node, list) else each
+        node[key] = node = node[key].copy()
+    return root
 
 
 class _Editor:
@@ -49,35 +51,42 @@ class _Editor:
         self.indent = first_line_break[2] if first_line_break else None
         colon = re.match(r'\s*\{\s*"(?:[^"\\]|\\.)*"( *: *)', text)
         self.colon = colon[1] if colon else ": "
-        self.ascii_only = text.isascii() and bool(re.search(r"(?<!\\)\\u(?!00[0-7])", text))
+        self.ascii_only = text.isascii() and bool(re.search(r"\\u(?<!\\\\u)(?!00[0-7])", text))
 
-    def rewritten(self, start: int, end: int, old: Any, new: Any) -> str:
-        """The text for `new`, given that `old` stands from `start` to `end`."""
+    def rewritten(self, start: int, old: Any, new: Any) -> tuple[str, int]:
+        """The text for `new`, given that `old` stands at `start`, and where that ends."""
+        kind = _OPENED.get(self.text[start])
+        is_alike = type(old) is type(new) is kind and old and new and (kind is dict or len(old) == len(new))
+        if is_alike and old is not new and self.text[next_token(self.text, start + 1)] not in "]}":
+            return self._container(start, old, new)
+        end = value_end(self.text, start)
         if old is new:
-            return self.text[start:end]
+            return self.text[start:end], end
         if isinstance(old, str) and isinstance(new, str):
-            return self._string(self.text[start:end], new)
-        if (
-            old
-            and new
-            and type(old) is type(new)
-            and (isinstance(old, dict) or (isinstance(old, list) and len(old) == len(new)))
-        ):
-            return self._container(start, end, old, new)
-        return self._fresh(new, self._margin(start))
+            return self._string(self.text[start:end], new), end
+        return self._fresh(new, self._margin(start)), end
 
-    def _container(self, start: int, end: int, old: Any, new: Any) -> str:
-        members = list(spans(self.text, start))
-        last = {member.key: member for member in members}  # of a key given twice, the last counts
+    def _container(self, start: int, old: Any, new: Any) -> tuple[str, int]:
+        """Each member finds its own end, so that the text is read once, however deep the change."""
+        edited: dict[Any, tuple[int, str]] = {}  # by key; of one that is given twice, the last counts
+
+        def edit(key: Any, at: int) -> int:
+            if not (key < len(old) if isinstance(old, list) else key in old and key in new):
+                return value_end(self.text, at)
+            value, end = self.rewritten(at, old[key], new[key])
+            edited[key] = at, value
+            return end
+
+        members = list(spans(self.text, start, edit))
         first, margin = members[0], self._margin(members[0].start)
         lead = self.text[start + 1 : first.start]
         usual = self.text[first.end : members[1].start] if members[1:] else f",{lead}"
         texts: list[tuple[str | int, str, str]] = []  # key, what precedes the member, the member
         for before, member in zip([None, *members], members, strict=False):
-            if isinstance(new, list) or member.key in new:
-                value = self.text[member.value_start : member.end]
-                if member is last[member.key]:
-                    value = self.rewritten(member.value_start, member.end, old[member.key], new[member.key])
+            if member.key in edited:
+                at, value = edited[member.key]
+                if at != member.value_start:
+                    value = self.text[member.value_start : member.end]
                 gap = self.text[before.end : member.start] if before else usual
                 texts.append((member.key, gap, self.text[member.start : member.value_start] + value))
         for key in [key for key in new if key not in old] if isinstance(new, dict) else []:
@@ -86,8 +95,9 @@ class _Editor:
             texts.insert(
                 place, (key, usual, self._fresh(key, "") + self.colon + self._fresh(new[key], margin))
             )
-        body = texts[0][2] + "".join(gap + text for _, gap, text in texts[1:])
-        return self.text[start] + lead + body + self.text[members[-1].end : end]
+        body = "".join([gap + text if number else text for number, (_, gap, text) in enumerate(texts)])
+        end = next_token(self.text, members[-1].end) + 1
+        return self.text[start] + lead + body + self.text[members[-1].end : end], end
 
     def _string(self, old: str, new: str) -> str:
         """Spell each character as the old string did: PowerShell, for one, writes ' as \\u0027."""
@@ -97,10 +107,10 @@ class _Editor:
         return '"' + "".join(spelt.get(each) or self._fresh(each, "")[1:-1] for each in new) + '"'
 
     def _fresh(self, value: Any, margin: str) -> str:
-        comma = ", " if self.indent is None and self.colon != ":" else ","
-        text = json.dumps(
-            value, indent=self.indent, separators=(comma, self.colon), ensure_ascii=self.ascii_only
-        )
+        if self.indent is None or not isinstance(value, dict | list):
+            comma = "," if self.colon == ":" else ", "
+            return json.dumps(value, separators=(comma, self.colon), ensure_ascii=self.ascii_only)
+        text = indented(value, self.indent, self.colon, ascii_only=self.ascii_only)
         return text.replace("\n", self.newline + margin)
 
     def _margin(self, at: int) -> str:

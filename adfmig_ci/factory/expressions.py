@@ -16,10 +16,10 @@ from typing import NamedTuple
 MAX_EXPRESSION = 8192  # ADF's limit, in characters
 MAX_NESTING = 100
 
-_SPACE = re.compile(r"\s*")
-_TEXT = re.compile(r"'[^']*(?:''[^']*)*'")
-_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_TEXT = r"'[^']*(?:''[^']*)*'"
+_NUMBER = r"[+-]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = re.compile(r"[^\s()\[\]{},.?'@]+")
+_OPERAND = re.compile(f"({_TEXT})|({_NUMBER})|({_NAME.pattern})")
 _OPENING = re.compile(r"@@?\{")
 _WORDS = {"true": True, "false": False, "null": None}
 
@@ -30,8 +30,14 @@ class ExpressionError(ValueError):
 
 
 class Node:
-    def __init__(self, source: str, start: int, end: int, children: tuple[Node, ...] = ()) -> None:
-        self.source, self.start, self.end, self.children = source, start, end, children
+    __slots__ = ("end", "source", "start")
+    source: str
+    start: int
+    end: int
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
 
     def __str__(self) -> str:
         return self.source[self.start : self.end]
@@ -46,42 +52,44 @@ class Node:
 
 
 class Literal(Node):
+    __slots__ = ("value",)
+
     def __init__(self, source: str, start: int, end: int, value: str | float | bool | None) -> None:
-        super().__init__(source, start, end)
-        self.value = value
+        self.source, self.start, self.end, self.value = source, start, end, value
 
 
 class Call(Node):
+    __slots__ = ("arguments", "name", "subject")
+
     def __init__(self, source: str, start: int, end: int, name: str, arguments: tuple[Node, ...]) -> None:
-        super().__init__(source, start, end, arguments)
-        self.name = name.lower()
-        self.arguments = arguments
+        self.source, self.start, self.end = source, start, end
+        self.name, self.arguments = name.lower(), arguments
+        only = _key(arguments[0]) if len(arguments) == 1 else None
+        # What `activity('x')` or `variables('x')` names, in lower case.
+        self.subject = only if isinstance(only, str) else None
 
     @property
-    def subject(self) -> str | None:
-        """What `activity('x')` or `variables('x')` names, in lower case."""
-        match self.arguments:
-            case [Literal(value=str() as name)]:
-                return name.lower()
-        return None
+    def children(self) -> tuple[Node, ...]:
+        return self.arguments
 
 
 class Access(Node):
     """`target.key` or `target[key]`; `optional` where a `?` comes first."""
 
+    __slots__ = ("key", "optional", "target")
+
     def __init__(self, source: str, end: int, target: Node, key: Node, *, optional: bool) -> None:
-        super().__init__(source, target.start, end, (target, key))
+        self.source, self.start, self.end = source, target.start, end
         self.target, self.key, self.optional = target, key, optional
 
     @property
-    def step(self) -> str | int | None:
-        """The property in lower case, or the index; None where it is computed."""
-        match self.key:
-            case Literal(value=str() as name):
-                return name.lower()
-            case Literal(value=int() as index):
-                return index
-        return None
+    def children(self) -> tuple[Node, ...]:
+        return self.target, self.key
+
+
+def _key(node: Node) -> str | int | None:
+    value = node.value if isinstance(node, Literal) else None
+    return value.lower() if isinstance(value, str) else value if isinstance(value, int) else None
 
 
 class Path(NamedTuple):
@@ -89,10 +97,7 @@ class Path(NamedTuple):
 
     call: Call
     accesses: tuple[Access, ...]
-
-    @property
-    def steps(self) -> tuple[str | int | None, ...]:
-        return tuple(access.step for access in self.accesses)
+    steps: tuple[str | int | None, ...]  # each property in lower case, or index; None where it is computed
 
     def prefix(self, steps: int) -> Node:
         return self.accesses[steps - 1] if steps else self.call
@@ -104,10 +109,8 @@ class Template(NamedTuple):
     parts: tuple[str | Node, ...]
     whole: bool  # `@...`, whose value keeps its type; otherwise the value is text
 
-    def paths(self) -> Iterator[Path]:
-        for part in self.parts:
-            if isinstance(part, Node):
-                yield from paths(part)
+    def paths(self) -> list[Path]:
+        return [path for part in self.parts if isinstance(part, Node) for path in paths(part)]
 
 
 def path_of(node: Node) -> Path | None:
@@ -115,18 +118,24 @@ def path_of(node: Node) -> Path | None:
     while isinstance(node, Access):
         accesses.append(node)
         node = node.target
-    return Path(node, tuple(reversed(accesses))) if isinstance(node, Call) else None
+    if not isinstance(node, Call):
+        return None
+    accesses.reverse()
+    return Path(node, tuple(accesses), tuple([_key(each.key) for each in accesses]))
 
 
 @lru_cache(maxsize=4096)  # `parse` gives the same nodes for the same text
 def paths(root: Node) -> tuple[Path, ...]:
     """Every call at or below `root`, with its accesses."""
-    found = []
-    inner: set[Node] = set()
-    for node in root.walk():
-        if node not in inner and (path := path_of(node)):
-            inner.update(path.accesses, [path.call])
+    found, todo = [], [root]
+    while todo:
+        if isinstance(node := todo.pop(), Literal):
+            continue
+        if path := path_of(node):
             found.append(path)
+            todo += reversed([*path.call.arguments, *[each.key for each in path.accesses]])
+        else:
+            todo += reversed(node.children)
     return tuple(found)
 
 
@@ -198,13 +207,13 @@ class _Parser:
 
     def operand(self) -> Node:
         self.peek()
-        start = self.at
-        if text := self.match(_TEXT):
+        start, found = self.at, self.match(_OPERAND)
+        text, number, name = found.groups()
+        if text:
             return Literal(self.source, start, self.at, text[1:-1].replace("''", "'"))
-        if number := self.match(_NUMBER):
+        if number:
             value = int(number) if number.lstrip("+-").isdigit() else float(number)
             return Literal(self.source, start, self.at, value)
-        name = self.name()
         if name.lower() in _WORDS:
             return Literal(self.source, start, self.at, _WORDS[name.lower()])
         self.expect("(")
@@ -223,20 +232,16 @@ class _Parser:
             key = self.expression()
             self.expect("]")
         elif dotted:
-            start, name = self.at, self.name()
+            start, name = self.at, self.match(_NAME)[0]
             key = Literal(self.source, start, self.at, name)
         else:
             raise ExpressionError("'.' or '['", self.at)
         return Access(self.source, self.at, target, key, optional=optional)
 
-    def name(self) -> str:
-        if name := self.match(_NAME):
-            return name
-        raise ExpressionError("a name or a value", self.at)
-
     def peek(self) -> str:
-        self.match(_SPACE)
-        return self.source[self.at : self.at + 1]
+        while (next_one := self.source[self.at : self.at + 1]).isspace():
+            self.at += 1
+        return next_one
 
     def take(self, symbol: str) -> bool:
         found = self.peek() == symbol
@@ -247,7 +252,8 @@ class _Parser:
         if not self.take(symbol):
             raise ExpressionError(f"'{symbol}'", self.at)
 
-    def match(self, pattern: re.Pattern[str]) -> str:
-        found = pattern.match(self.source, self.at)
-        self.at = found.end() if found else self.at
-        return found[0] if found else ""
+    def match(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        if not (found := pattern.match(self.source, self.at)):
+            raise ExpressionError("a name or a value", self.at)
+        self.at = found.end()
+        return found

@@ -31,8 +31,8 @@ def is_missing(factory: Factory, reference: Reference) -> bool:
     """Pools have no file, and every factory has the default runtime."""
     if reference.name is None or reference.kind not in KINDS:
         return False
-    built_in = reference.name.lower() == "autoresolveintegrationruntime"
-    return not built_in and not factory.named(reference.kind, reference.name)
+    is_there = factory.named(reference.kind, reference.name)
+    return not is_there and reference.name.lower() != "autoresolveintegrationruntime"
 
 
 def missing_resources(factory: Factory, resource: Resource) -> Iterator[Fault]:
@@ -60,9 +60,8 @@ def dependency_cycles(pipeline: Resource) -> Iterator[Fault]:
     def waits_for(activity: Activity) -> list[Activity]:
         return [other for other, _ in pipeline.order.waits_for(activity)]
 
-    if len(pipeline.activities) > 1 or any(each.dependencies for each in pipeline.activities):
-        for activity in _cycles(pipeline.activities, waits_for):
-            yield Fault(pipeline.file, activity.pointer, f"'{activity.name}' depends on itself.")
+    for activity in _cycles((each for each in pipeline.activities if each.dependencies), waits_for):
+        yield Fault(pipeline.file, activity.pointer, f"'{activity.name}' depends on itself.")
 
 
 def reference_cycles(factory: Factory) -> Iterator[Fault]:
@@ -87,7 +86,8 @@ def _cycles(nodes: Iterable[T], successors: Callable[[T], list[T]]) -> Iterator[
                 state[node] = "done"
             elif node not in state:
                 state[node] = "open"
-                stack += [(node, True), *((each, False) for each in successors(node))]
+                stack.append((node, True))
+                stack += [(each, False) for each in successors(node)]
             elif state[node] == "open":
                 state[node] = "reported"
                 yield node
@@ -103,5 +103,6 @@ def all_faults(factory: Factory) -> Iterator[Fault]:
     yield from reference_cycles(factory)
     for resource in factory.resources.values():
         yield from missing_resources(factory, resource)
-        yield from duplicate_activities(resource)
-        yield from dependency_cycles(resource)
+        if resource.activities:
+            yield from duplicate_activities(resource)
+            yield from dependency_cycles(resource)

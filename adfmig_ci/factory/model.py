@@ -64,6 +64,8 @@ class Resource:
     @cached_property
     def namesakes(self) -> list[Activity]:
         """The activities that share their name with another; ADF ignores case."""
+        if len({each.key for each in self.activities}) == len(self.activities):
+            return []
         named: dict[str, list[Activity]] = defaultdict(list)
         for activity in self.activities:
             named[activity.key].append(activity)

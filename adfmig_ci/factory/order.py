@@ -1,18 +1,22 @@
 """What has certainly happened in a pipeline by the time an activity starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from adfmig_ci.factory.activities import Activity
 
 
 class Order:
     def __init__(self, activities: Sequence[Activity]) -> None:
-        self._siblings = {(each.scope, each.key): each for each in activities}
+        siblings = {(each.scope, each.key): each for each in activities}
+        self._waits = {
+            each: [
+                (other, how) for key, how in each.dependencies if (other := siblings.get((each.scope, key)))
+            ]
+            for each in activities
+        }
 
-    def waits_for(self, activity: Activity) -> Iterator[tuple[Activity, frozenset[str]]]:
-        for key, conditions in activity.dependencies:
-            if other := self._siblings.get((activity.scope, key)):
-                yield other, conditions
+    def waits_for(self, activity: Activity) -> list[tuple[Activity, frozenset[str]]]:
+        return self._waits[activity]
 
     def upstream(self, activity: Activity) -> set[Activity]:
         """The activities that end or are skipped before this one starts; not those nested in them."""

@@ -43,7 +43,7 @@ def _collect(node: Json, under: str, found: list[Reference]) -> None:
     for key, value in node.items():
         if key in _LEAVES:
             continue
-        if key.lower() == "referencename":
+        if len(key) == 13 and key.lower() == "referencename":  # the length is much quicker to test
             found.append(reference(node, under))
         elif type(value) is dict:
             _collect(value, key, found)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 _DECODER = json.JSONDecoder()
@@ -16,17 +16,21 @@ class Span(NamedTuple):
     end: int
 
 
-def spans(text: str, start: int) -> Iterator[Span]:
-    """Of the object or list that opens at `start`."""
+def spans(text: str, start: int, visit: Callable[[Any, int], int] | None = None) -> Iterator[Span]:
+    """Of the object or list that opens at `start`. `visit` reads the value of a key, and gives its end."""
     at, index = next_token(text, start + 1), 0
     while text[at] not in "]}":
         key, value_start = index, at
         if text[start] == "{":
             key, after_key = _DECODER.raw_decode(text, at)
             value_start = next_token(text, after_key)
-        end = _DECODER.raw_decode(text, value_start)[1]
+        end = visit(key, value_start) if visit else value_end(text, value_start)
         yield Span(key, at, value_start, end)
         at, index = next_token(text, end), index + 1
+
+
+def value_end(text: str, start: int) -> int:
+    return _DECODER.raw_decode(text, start)[1]
 
 
 def next_token(text: str, at: int) -> int:

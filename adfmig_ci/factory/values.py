@@ -66,9 +66,12 @@ def quoted(text: str) -> str:
 
 def literal(value: Any) -> Node:
     """The node for a JSON value in which nothing is evaluated."""
-    if isinstance(value, dict | list):
+    if isinstance(value, str):
+        source = quoted(value)
+    elif isinstance(value, dict | list):
         return parse_expression(f"json({quoted(json.dumps(value, ensure_ascii=False))})")
-    source = quoted(value) if isinstance(value, str) else json.dumps(value)
+    else:
+        source = "null" if value is None else json.dumps(value)
     return Literal(source, 0, len(source), value)
 
 
@@ -137,6 +140,8 @@ def _pieces(node: Node) -> list[str | Node]:
 
 def fixed_text(node: Node) -> str | None:
     """The node's value as text, unless some of it is known only at run time."""
+    if isinstance(node, Literal) and isinstance(node.value, str):
+        return node.value
     parts = pieces(node)
     return "".join(map(str, parts)) if all(isinstance(part, str) for part in parts) else None
 

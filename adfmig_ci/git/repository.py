@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.git.commits import read_commits
-from adfmig_ci.git.process import Git, GitMissing, from_system, to_system
+from adfmig_ci.git.process import Git, from_system, to_system
 from adfmig_ci.git.trees import CommitTree
 
 
@@ -101,17 +101,12 @@ def find_repository(path: str | os.PathLike[str]) -> Repository | None:
     """The repository that holds `path`, which need not be on disk. None outside any repository."""
     target = os.path.realpath(path)
     start = next(filter(os.path.isdir, _upwards(target)), None)
-    if start is None:
+    if start is None or not any(map(_looks_like_repository, _upwards(start))):
         return None
     git = Git(start)
-    try:
-        reply = git.attempt(
-            "rev-parse", "--is-inside-work-tree", "--show-cdup", "--show-prefix", "--git-common-dir"
-        )
-    except GitMissing:
-        if any(map(_looks_like_repository, _upwards(start))):
-            raise
-        return None
+    reply = git.attempt(
+        "rev-parse", "--is-inside-work-tree", "--show-cdup", "--show-prefix", "--git-common-dir"
+    )
     if reply.status:
         if "not a git repository (or any" in reply.complaint and not _looks_like_repository(start):
             return None

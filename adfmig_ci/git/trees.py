@@ -6,7 +6,7 @@ from typing import Protocol
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.git.objects import MAX_FILE_BYTES, fetch_absent, read_objects, too_large
-from adfmig_ci.git.process import Git, from_system, to_system
+from adfmig_ci.git.process import Git, from_system
 
 __all__ = ["MAX_FILE_BYTES", "CommitTree", "Folder", "Tree"]
 
@@ -64,7 +64,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.root = os.path.abspath(path)
-        self._paths = dict.fromkeys(sorted(self._walk()))
+        self._paths = dict(sorted(self._walk()))  # with their places on disk
 
     @property
     def paths(self) -> Collection[str]:
@@ -73,7 +73,7 @@ class Folder:
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: self._read_file(path) for path in paths}
 
-    def _walk(self) -> Iterator[str]:
+    def _walk(self) -> Iterator[tuple[str, str]]:
         pending = [(self.root, "")]
         while pending:
             folder, prefix = pending.pop()
@@ -85,16 +85,14 @@ class Folder:
                 if entry.is_dir(follow_symlinks=False):
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
                 elif entry.is_file(follow_symlinks=False):
-                    yield from_system(prefix + entry.name)
+                    yield from_system(prefix + entry.name), entry.path
 
     def _read_file(self, path: str) -> bytes:
-        if path not in self._paths:
-            raise KeyError(path)  # as a commit does; it may be a link
-        location = os.path.join(self.root, to_system(path))
+        location = self._paths[path]  # a KeyError for a link, as in a commit
         try:
-            if (size := os.path.getsize(location)) > MAX_FILE_BYTES:
-                raise too_large(path, size)
-            with open(location, "rb") as file:
+            with open(location, "rb", buffering=0) as file:
+                if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+                    raise too_large(path, size)
                 return file.read()
         except OSError as error:
             raise _unreadable(location, error) from None

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 from adfmig_ci.errors import REPORT_IT, Problem, our_fault
@@ -15,6 +16,7 @@ Job = Callable[[Site], T | None]  # None for a folder that only looked like a fa
 Progress = Callable[[Site, str], None]  # with how far the work has come
 
 _MOST_WORKERS = 4  # each indexes the SQL sources and keeps its own translations
+_attempts = count()
 _job: Any = None  # in a worker, so that it is sent once and keeps what it has learnt
 
 
@@ -46,7 +48,8 @@ def _reported(results: Iterator[T | None], sites: Sequence[Site], progress: Prog
 def _attempt(job: Job[T], site: Site) -> T | FactoryReport | None:
     # Python looks for cycles every few hundred objects, which takes a third of the time of parsing JSON.
     gc.set_threshold(200_000, 50, 100)
-    gc.collect(1)  # the previous factory
+    if next(_attempts):
+        gc.collect(1)  # the previous factory
     try:
         return job(site)
     except Problem as problem:

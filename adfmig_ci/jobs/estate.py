@@ -13,6 +13,9 @@ from adfmig_ci.git.repository import Repository, find_repository
 from adfmig_ci.git.trees import Folder, Tree
 from adfmig_ci.settings import FILE, Configuration, Settings
 
+# Freeing a factory takes a tenth of the time of scanning it. Kept here, the last one is never freed.
+_latest: list[Factory] = []
+
 
 class Estate:
     def __init__(
@@ -106,7 +109,9 @@ class Estate:
 
     def load(self, site: Site, *, with_databricks: bool = False) -> Factory:
         extra = [file for file in site.others if with_databricks and file.startswith(DATABRICKS)]
-        return Factory(site, self.read(site, [*site.resources, *extra]))
+        _latest.clear()
+        _latest.append(Factory(site, self.read(site, [*site.resources, *extra])))
+        return _latest[0]
 
     def load_only(self, site: Site, *kinds: str) -> Factory:
         return Factory(site, self.read(site, [file for file in site.resources if kind_of(file) in kinds]))

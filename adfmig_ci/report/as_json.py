@@ -15,7 +15,7 @@ def as_json(factories: Iterable[FactoryReport]) -> str:
 
 def dumps(document: Any) -> str:
     """On one line: Python's quick encoder cannot indent. CI runners act on `##[` and `##vso[` anywhere."""
-    return json.dumps(document, ensure_ascii=False).replace("##", "#\\u0023") + "\n"
+    return json.dumps(document, ensure_ascii=False, check_circular=False).replace("##", "#\\u0023") + "\n"
 
 
 def _objects(items: Iterable[NamedTuple]) -> list[dict[str, Any]]:

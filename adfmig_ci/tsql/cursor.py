@@ -14,15 +14,17 @@ class Cursor:
     def __init__(self, tokens: Sequence[Token], line: int = 1) -> None:
         self.tokens = tokens
         self.position = 0
-        self._end = Token(Lexeme.END, "", "", tokens[-1].line if tokens else line)
+        self._line = line  # serves where there are no tokens
 
     def peek(self, ahead: int = 0) -> Token:
         index = self.position + ahead
-        return self.tokens[index] if 0 <= index < len(self.tokens) else self._end
+        if 0 <= index < len(self.tokens):
+            return self.tokens[index]
+        return Token(Lexeme.END, "", "", self.tokens[-1].line if self.tokens else self._line)
 
     @property
     def done(self) -> bool:
-        return self.peek().kind is Lexeme.END
+        return self.position >= len(self.tokens) or self.tokens[self.position].kind is Lexeme.END
 
     @property
     def line(self) -> int:
@@ -36,9 +38,11 @@ class Cursor:
         return token
 
     def at(self, *keys: str) -> bool:
-        for ahead, key in enumerate(keys):  # noqa: SIM110 - a generator doubles the cost of a hot path
-            if self.peek(ahead).key != key:
+        tokens, index = self.tokens, self.position
+        for key in keys:
+            if index >= len(tokens) or tokens[index].key != key:
                 return False
+            index += 1
         return True
 
     def take(self, *keys: str) -> bool:
@@ -63,9 +67,11 @@ class Cursor:
         return bad_syntax(self.line, f"expected {wanted}, found {'nothing' if self.done else self.peek()}")
 
     def identifier(self) -> str:
-        if not self.peek().is_name or not self.peek().text.strip():
+        token = self.peek()
+        if not (token.is_name and (name := token.text.rstrip())):
             raise self.unexpected("a name")
-        return self.next().text.rstrip()
+        self.position += 1
+        return name
 
     def variable(self) -> str:
         """A variable's name, without its @."""
@@ -101,7 +107,8 @@ class Cursor:
             if not depth and key in keys:
                 end = index
                 break
-            depth += NESTING.get(key, 0)
+            if key in NESTING:
+                depth += NESTING[key]
         self.position = end
         return tokens[start:end]
 

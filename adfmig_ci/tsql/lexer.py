@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -72,15 +71,16 @@ Comments = dict[int, list[str]]  # by the line of the code that they stand above
 
 _LETTER = rf"\w@#${OPEN}{CLOSE}"
 _TOKEN = re.compile(
-    rf"""(?P<space>[\s\ufeff]*)(?:
+    rf"""([\s\ufeff]*)(
       (?P<string>[Nn]?'[^']*(?:''[^']*)*')
     | (?P<word>(?:[^\W\d]|[#{OPEN}])[{_LETTER}]*)
+    | [,()]
     | (?P<comment>--[^\r\n]*|/\*)
     | (?P<quoted>\[[^\]]*(?:\]\][^\]]*)*\]|"[^"]*(?:""[^"]*)*")
     | (?P<binary>0[xX][0-9a-fA-F]*)
     | (?P<number>\$?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<variable>@[{_LETTER}]+)
-    | (?P<symbol><\s*>|[<>!]\s*=|![<>]|[-+*/%&|^]=|::|\S)
+    | <\s*>|[<>!]\s*=|![<>]|[-+*/%&|^]=|::|\S
     | \Z)""",
     re.VERBOSE,
 )
@@ -106,58 +106,61 @@ def tokenize(text: str) -> tuple[list[Token], Comments]:
     tokens: list[Token] = []
     comments: Comments = {}
     above: list[str] = []
-    for item, line in _scan(text):
-        if isinstance(item, Token):
-            tokens.append(item)
-            if above:
-                comments.setdefault(line, []).extend(above)
-                above = []
-        elif tokens and tokens[-1].line == line:
-            comments.setdefault(line, []).extend(_comment_lines(item))
-        else:
-            above += _comment_lines(item)
+    known: dict[str, tuple[Lexeme, str, str]] = {}  # most tokens have been met before
+    position, line, last_line = 0, 1, 0
+    while (match := _TOKEN.match(text, position)) and (found := match[2]):
+        position = match.end()
+        line += match[1].count("\n")
+        if not (shape := known.get(found)):
+            if match["comment"]:
+                comment, position = _comment(match, line)
+                is_beside = tokens and tokens[-1].line == line
+                (comments.setdefault(line, []) if is_beside else above).extend(_comment_lines(comment))
+                line += comment.count("\n")
+                continue
+            shape = _shape(match, line)
+            if shape[2] != "GO":
+                known[found] = shape
+            elif line > last_line and _REST_OF_GO.match(text, position):
+                shape = Lexeme.GO, found, "GO"
+        tokens.append(tuple.__new__(Token, (*shape, line)))  # twice as quick as Token()
+        if above:
+            comments.setdefault(line, []).extend(above)
+            above = []
+        last_line = line = line + found.count("\n") if "\n" in found else line
+    tokens.append(Token(Lexeme.END, "", "", line + 1))
+    if above:
+        comments.setdefault(line + 1, []).extend(above)
     return tokens, comments
 
 
-def _scan(text: str) -> Iterator[tuple[Token | str, int]]:
-    """Each token, or the text of a comment, with its line."""
-    position, line, last_line = 0, 1, 0
-    while (match := _TOKEN.match(text, position)) and (group := match.lastgroup or "space") != "space":
-        line += match["space"].count("\n")
-        found, position = match[group], match.end()
-        if group == "word":
-            key = found.upper()
-            alone = key == "GO" and line > last_line and _REST_OF_GO.match(text, position)
-            yield Token(Lexeme.GO if alone else Lexeme.WORD, found, key, line), line
-            last_line = line
-            continue
-        if group == "comment":
-            if found == "/*":
-                end = comment_end(text, position - 2)
-                if end is None:
-                    raise bad_syntax(line, "a comment is never closed")
-                found, position = text[position - 2 : end - 2], end
-            yield found[2:], line
-        else:
-            yield _token(group, found, line), line
-            last_line = line + found.count("\n")
-        line += found.count("\n")
-    yield Token(Lexeme.END, "", "", line + 1), line + 1
+def _comment(match: re.Match[str], line: int) -> tuple[str, int]:
+    """Its text, and where it ends."""
+    if match["comment"] != "/*":
+        return match["comment"][2:], match.end()
+    if (end := comment_end(match.string, match.start("comment"))) is None:
+        raise bad_syntax(line, "a comment is never closed")
+    return match.string[match.end() : end - 2], end
 
 
-def _token(group: str, found: str, line: int) -> Token:
-    if group == "symbol":
-        if found in "'\"[":
-            raise bad_syntax(line, "a quote or bracket is never closed")
-        return Token(Lexeme.SYMBOL, found, "".join(found.split()), line)
-    if group == "quoted":
-        return Token(Lexeme.QUOTED, found[1:-1].replace(found[-1] * 2, found[-1]), "", line)
-    if group == "string":
+def _shape(match: re.Match[str], line: int) -> tuple[Lexeme, str, str]:
+    """A token, but for its line."""
+    found = match[2]
+    if match["word"]:
+        return Lexeme.WORD, found, found.upper()
+    if match["quoted"]:
+        return Lexeme.QUOTED, found[1:-1].replace(found[-1] * 2, found[-1]), ""
+    if match["string"]:
         kind = Lexeme.STRING if found[0] == "'" else Lexeme.NATIONAL
         body = found[found.index("'") + 1 : -1].replace("''", "'")
         # A backslash at the end of a line continues the string without the line break.
-        return Token(kind, body.replace("\\\r\n", "").replace("\\\n", ""), "", line)
-    return Token(_KINDS[group], found, "", line)
+        return kind, body.replace("\\\r\n", "").replace("\\\n", ""), ""
+    for group, kind in _KINDS.items():
+        if match[group]:
+            return kind, found, ""
+    if found in "'\"[":
+        raise bad_syntax(line, "a quote or bracket is never closed")
+    return Lexeme.SYMBOL, found, "".join(found.split())
 
 
 def _comment_lines(comment: str) -> list[str]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -88,7 +89,7 @@ class Sources:
     def definitions(self, kind: str, name: Name, database: str | None) -> list[Definition]:
         """Those that name the database, else those that name no other."""
         entries = self._index.get((kind, name), [])
-        if database:
+        if database and entries:
             word = re.compile(rf"(?<![^\W_]){re.escape(database)}(?![\w-])", re.IGNORECASE)
             named = [e for e in entries if e.database == database]
             open_to_any = [e for e in entries if e.database is None]
@@ -243,7 +244,8 @@ class Schema:
 
         tables, views = self._definitions("table", name), self._definitions("view", name)
         try:
-            if not _agreed([_essence(first_step(tokenize(each.text)[0]).tokens) for each in tables + views]):
+            steps = (first_step(tokenize(each.text)[0]) for each in tables + views)
+            if len(tables + views) != 1 and not _agreed([_essence(step.tokens) for step in steps]):
                 return None
             if views:
                 return translate(views[0].text, self).statements[0].sql
@@ -281,6 +283,7 @@ def _roomy(given: Type) -> str:
     return "decimal(38, 18)" if given.name == "decimal" else str(given)
 
 
+@lru_cache(maxsize=4096)  # factories share their sources
 def _declared(definition: Definition) -> Table | None:
     """None for a view, or a table that is made from a query."""
     cursor = Cursor(tokenize(definition.text)[0])
