@@ -8,7 +8,7 @@ from importlib import import_module
 from adfmig_ci.cli.saving import save
 from adfmig_ci.factory.layout import Site
 from adfmig_ci.report.inert import line
-from adfmig_ci.report.model import FactoryReport, exit_status
+from adfmig_ci.report.model import FactoryReport, Judged, exit_status
 
 _ERASE = "\r\x1b[K"
 _EVERY = 3  # seconds
@@ -39,6 +39,11 @@ def show(factories: Sequence[FactoryReport], form: str) -> int:
     save(factories)
     view = getattr(import_module(f"adfmig_ci.report.as_{form}"), f"as_{form}")
     print(view(factories), end="", flush=True)
+    return conclude(factories)
+
+
+def conclude(factories: Sequence[Judged]) -> int:
+    """Tell their problems, and give the exit status."""
     for problem in dict.fromkeys(problem for factory in factories for problem in factory.problems):
         say(f"error: {problem}")
     return exit_status(factories)

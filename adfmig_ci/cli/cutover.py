@@ -4,8 +4,8 @@ import argparse
 from datetime import datetime, timezone
 from pathlib import Path
 
-from adfmig_ci.cli.console import Progress, say
-from adfmig_ci.cli.options import add_settings, add_source, open_estate
+from adfmig_ci.cli.console import Progress, conclude, say
+from adfmig_ci.cli.options import add_format, add_settings, add_source, open_estate
 from adfmig_ci.cli.scan import WAVE_SIZE
 from adfmig_ci.cutover import summary
 from adfmig_ci.cutover.job import Request, cut_over
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help="shadows of tumbling windows begin with the window that is open then (default: now)",
     )
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    add_format(parser, ("text", "json"))
     add_settings(parser)
 
 
@@ -46,6 +46,4 @@ def run(options: argparse.Namespace) -> int:
     elif has_runbook:
         say("Nothing live was changed. Follow each factory's runbook.md.")
     print((summary.as_json if options.format == "json" else summary.as_text)(summaries), end="", flush=True)
-    for problem in dict.fromkeys(problem for each in summaries for problem in each.problems):
-        say(f"error: {problem}")
-    return summary.exit_status(summaries)
+    return conclude(summaries)

@@ -51,11 +51,8 @@ def run(options: argparse.Namespace) -> int:
     if not options.factory_id and options.only != "databricks":
         raise Problem("Name the live factory with --factory-id, or give --only databricks.")
     id = parse_id(options.factory_id, _FOR_SYNAPSE) if options.factory_id else None
-    from adfmig_ci.jobs.deploying import (
-        Deployment,
-        Request,
-        site_for,
-    )  # needs the extra, which --help must not
+    # It needs the extra, which --help must not.
+    from adfmig_ci.jobs.deploying import Deployment, Request, site_for
 
     request = Request(
         id, cloud_at(options.arm_endpoint), *(getattr(options, name) for name in Request._fields[2:])

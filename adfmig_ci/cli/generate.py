@@ -2,15 +2,14 @@
 
 import argparse
 import gc
-import json
 from collections import Counter
 from pathlib import Path
 
 from adfmig_ci.cli.console import say
-from adfmig_ci.cli.options import add_settings
+from adfmig_ci.cli.options import add_format, add_settings
 from adfmig_ci.errors import Problem
 from adfmig_ci.generate.generating import Outcome, generate, read_store
-from adfmig_ci.report.inert import line
+from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.report.wording import counted
 from adfmig_ci.settings import read_overrides
 
@@ -35,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--metadata-schema", metavar="NAME", help="the tables' schema, in a database")
     parser.add_argument("--dry-run", action="store_true", help="report, and write nothing")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    add_format(parser, ("text", "json"))
     add_settings(parser, _SETTINGS)
 
 
@@ -92,4 +91,4 @@ def _as_json(outcome: Outcome) -> str:
         "errors": [each._asdict() for each in outcome.mistakes],
         "conflicts": outcome.conflicts,
     }
-    return json.dumps(report, indent=2, ensure_ascii=False)
+    return json_text(report)

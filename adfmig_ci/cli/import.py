@@ -2,7 +2,6 @@
 """`adfmig-ci import`"""
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from adfmig_ci.azure.exports.sources import read_source
 from adfmig_ci.azure.exports.writing import stale, write
 from adfmig_ci.cli.console import say
 from adfmig_ci.errors import Problem
-from adfmig_ci.report.inert import line
+from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.report.wording import counted
 
 _MOST_PLACES = 5
@@ -116,4 +115,4 @@ def _as_json(
             for concern, places in warnings.items()
         ],
     }
-    return json.dumps(report, indent=2, ensure_ascii=False)
+    return json_text(report)

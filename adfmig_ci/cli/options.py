@@ -21,10 +21,10 @@ def add_source(parser: argparse.ArgumentParser, *, ref: bool = True) -> None:
         parser.add_argument("--ref", help="the commit to read (default: HEAD)")
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format", choices=("text", "json", "markdown"), default="text", help="(default: text)"
-    )
+def add_format(
+    parser: argparse.ArgumentParser, forms: Collection[str] = ("text", "json", "markdown")
+) -> None:
+    parser.add_argument("--format", choices=forms, default="text", help="(default: text)")
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Collection[str] = KEYS) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import codecs
-import json
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from adfmig_ci.errors import Problem
+from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.tsql import holes
 from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.sources import Schema, Sources
@@ -54,9 +54,7 @@ def run(options: argparse.Namespace) -> int:
             schema = Sources({**others, file: text}).schema(options.database, catalog=options.target_catalog)
         outcomes.append(_translated(file, text, schema))
     if options.format == "json":
-        print(
-            json.dumps({"files": [_as_json(outcome) for outcome in outcomes]}, indent=2, ensure_ascii=False)
-        )
+        print(json_text({"files": [_as_json(outcome) for outcome in outcomes]}))
     else:
         for outcome in outcomes:
             _print(outcome, titled=len(outcomes) > 1)
@@ -117,9 +115,7 @@ def _print(outcome: Outcome, titled: bool) -> None:
         print(f"-- {' '.join(outcome.file.splitlines())}")
     for statement in outcome.statements:
         print(f"{statement};\n")
-    for note in outcome.notes:
-        print(f"{outcome.file}:{note.line}: note: {note.message}", file=sys.stderr)
-    for refusal in outcome.refused:
-        print(
-            f"{outcome.file}:{refusal.line}: refused: {refusal.construct}. {refusal.message}", file=sys.stderr
-        )
+    remarks = [f"{note.line}: note: {note.message}" for note in outcome.notes]
+    remarks += [f"{each.line}: refused: {each.construct}. {each.message}" for each in outcome.refused]
+    for remark in remarks:
+        print(line(f"{outcome.file}:{remark}"), file=sys.stderr)

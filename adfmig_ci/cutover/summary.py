@@ -1,6 +1,5 @@
 """What `cutover` prints. The runbook has the rest."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from adfmig_ci.cutover.runbook.facts import FILE, Facts
 from adfmig_ci.factory.documents import Json
 from adfmig_ci.generated import SHADOW
 from adfmig_ci.redaction import redact
-from adfmig_ci.report.inert import line
+from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.report.wording import counted
 
 
@@ -56,7 +55,7 @@ def summary_of(facts: Facts, folder: Path) -> Summary:
 
 def as_json(summaries: Sequence[Summary]) -> str:
     document = {"schema_version": 1, "factories": [each._asdict() for each in summaries]}
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    return json_text(document) + "\n"
 
 
 def as_text(summaries: Sequence[Summary]) -> str:
@@ -77,9 +76,3 @@ def _lines(summary: Summary) -> Iterator[str]:
         yield (
             f"  Not ready to switch. Failed: {', '.join(summary.failed_checks)}. The runbook starts with why."
         )
-
-
-def exit_status(summaries: Sequence[Summary]) -> int:
-    return (
-        2 if any(each.problems for each in summaries) else int(any(each.failed_checks for each in summaries))
-    )

@@ -1,5 +1,6 @@
-"""Keeps users' names and SQL plain text, in a CI log and in Markdown."""
+"""Keeps users' names and SQL plain text, in a CI log, in JSON and in Markdown."""
 
+import json
 import re
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -43,3 +44,8 @@ def block(text: str, language: str) -> str:
 def label(text: str) -> str:
     """A quoted Mermaid label, in which all but letters and digits are entity codes."""
     return '"' + re.sub(r"[^\w .,-]", lambda found: f"#{ord(found[0])};", line(text)) + '"'
+
+
+def json_text(document: object, indent: int | None = 2) -> str:
+    """Azure's runner acts on `##[` and `##vso[` anywhere in a line, and an escape means the same."""
+    return json.dumps(document, indent=indent, ensure_ascii=False).replace("##", "#\\u0023")

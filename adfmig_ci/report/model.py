@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from adfmig_ci.factory.faults import Fault
 
@@ -141,7 +141,15 @@ def by_cause(rows: Iterable[Row]) -> list[tuple[Reason, list[Row]]]:
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
 
 
-def exit_status(factories: Sequence[FactoryReport]) -> int:
+class Judged(Protocol):
+    @property
+    def problems(self) -> Sequence[str]: ...
+
+    @property
+    def failed_checks(self) -> Sequence[object]: ...
+
+
+def exit_status(factories: Sequence[Judged]) -> int:
     if any(factory.problems for factory in factories):
         return 2
     return int(any(factory.failed_checks for factory in factories))

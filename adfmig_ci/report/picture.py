@@ -33,9 +33,8 @@ def picture(factory: FactoryReport) -> tuple[str, str]:
     rows: dict[str, list[Row]] = {}
     for row in factory.activities:
         rows.setdefault(row.pipeline, []).append(row)
-    shown = sorted(rows, key=lambda name: (-_unfinished(rows[name]), -len(rows[name]), name))[
-        :_MOST_PIPELINES
-    ]
+    neediest = sorted(rows, key=lambda name: (-_unfinished(rows[name]), -len(rows[name]), name))
+    shown = neediest[:_MOST_PIPELINES]
     ids: dict[tuple[str, str], str] = {}
     lines = ["flowchart LR"]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from adfmig_ci.report.inert import cell, code, line, prose
+from adfmig_ci.report.markdown import table
 from adfmig_ci.report.model import FactoryReport, Row
 from adfmig_ci.report.runners import error_at
 from adfmig_ci.report.wording import counted
@@ -35,18 +36,17 @@ def as_text(factories: Sequence[FactoryReport]) -> str:
 def as_markdown(factories: Sequence[FactoryReport]) -> str:
     uses, blocks = _uses(factories), [f"## {_summary(factories)}"]
     if uses:
-        table = ["| Place | Activity | Why | Next step |", "| --- | --- | --- | --- |"]
-        for path, row in uses[:_MOST_IN_MARKDOWN]:
-            assert row.reason
-            why, instead = prose(f"{row.reason.cause}: {row.reason.detail}."), prose(row.reason.next_step)
-            table.append(f"| {cell(f'{path}:{row.line}')} | {cell(row.activity)} | {why} | {instead} |")
-        blocks.append("\n".join(table))
-        if len(uses) > _MOST_IN_MARKDOWN:
-            blocks.append(f"The JSON report has {len(uses) - _MOST_IN_MARKDOWN:,} more.")
-        blocks.append(_KEEP)
+        rows = [_cells(*each) for each in uses]
+        blocks += [table(["Place", "Activity", "Why", "Next step"], rows, _MOST_IN_MARKDOWN), _KEEP]
     items = [f"- {prose(problem)}" for each in factories for problem in each.problems]
     items += [f"- {code(each.name)}: {note.message}" for each in factories for note in each.notes]
     return "\n\n".join(filter(None, [*blocks, "\n".join(items)])) + "\n"
+
+
+def _cells(path: str, row: Row) -> list[str]:
+    assert row.reason
+    why = prose(f"{row.reason.cause}: {row.reason.detail}.")
+    return [cell(f"{path}:{row.line}"), cell(row.activity), why, prose(row.reason.next_step)]
 
 
 def annotations(factories: Sequence[FactoryReport]) -> Iterator[str]:

@@ -20,6 +20,5 @@ def some(names: Sequence[str], most: int, between: str = ", ") -> str:
 
 def late_share(count: int) -> str:
     """A sentence to follow the totals."""
-    return f" Of the migrated, {count:,} {'is' if count == 1 else 'are'} translated at run time." * bool(
-        count
-    )
+    verb = "is" if count == 1 else "are"
+    return f" Of the migrated, {count:,} {verb} translated at run time." if count else ""

@@ -1,10 +1,10 @@
 """A plan or its outcome as text, Markdown and JSON."""
 
-import json
 from collections import Counter
 
 from adfmig_ci.azure.deployment.model import FILE, Outcome, Row, label
 from adfmig_ci.report import inert
+from adfmig_ci.report.markdown import table
 
 SCHEMA_VERSION = 1
 _DONE = {"create": "created", "update": "updated", "delete": "deleted", "start": "started", "keep": "kept"}
@@ -36,14 +36,12 @@ def as_markdown(outcome: Outcome) -> str:
     lines += [f"- **Error:** {inert.prose(each)}" for each in outcome.problems]
     lines += [f"- {inert.prose(each)}" for each in outcome.notes]
     if outcome.rows:
-        lines += ["", "| Action | Resource | Detail |", "|---|---|---|"]
-        lines += [
-            f"| {row.action} | {inert.cell(_what(row))} | {inert.prose(row.detail)} |" for row in outcome.rows
-        ]
+        rows = [[row.action, inert.cell(_what(row)), inert.prose(row.detail)] for row in outcome.rows]
+        lines += ["", table(["Action", "Resource", "Detail"], rows)]
     return "\n".join(lines) + "\n"
 
 
 def as_json(outcome: Outcome) -> str:
     document = {"schema_version": SCHEMA_VERSION, **vars(outcome)}
     document["changes"] = [row._asdict() for row in document.pop("rows")]
-    return json.dumps(document, indent=2) + "\n"
+    return inert.json_text(document) + "\n"
