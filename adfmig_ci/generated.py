@@ -53,7 +53,8 @@ def for_helper(environments: Json) -> Json:
 
 
 def is_staged(rewritten: Activity) -> bool:
-    return str(member(rewritten.settings, "pipeline", "referenceName")).startswith((STAGED, STAGED_FLOW))
+    called = rewritten.type == "ExecutePipeline" and member(rewritten.settings, "pipeline", "referenceName")
+    return isinstance(called, str) and called.startswith((STAGED, STAGED_FLOW))
 
 
 def runs_feed(activity: Activity) -> bool:
@@ -171,6 +172,8 @@ class DatabricksFiles:
 
 
 def _fixed(widget: object) -> str:
+    if isinstance(widget, str) and "@" not in widget:
+        return widget
     try:
         return values.fixed_text(values.read(widget)) or ""
     except ExpressionError:

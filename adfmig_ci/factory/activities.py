@@ -33,7 +33,7 @@ class Activity:
             self.settings = {k: v for k, v in self.settings.items() if k.lower() not in _NESTED}
             self.body = {**body, spelling(body, "typeProperties"): self.settings}
 
-    @property
+    @cached_property
     def description(self) -> str:
         return str(member(self.body, "description") or "")
 

@@ -5,6 +5,7 @@ is known.
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from adfmig_ci.runtime import NoRule
@@ -74,6 +75,7 @@ class Conversion(NamedTuple):
         return (moment.kind is Kind.DATE and self.date_format) or self.moment_format
 
 
+@cache
 def type_of(spark_type: str, comment: str | None = None) -> Type:
     return NULL if spark_type == "void" else parse_type(from_databricks(spark_type, comment))
 

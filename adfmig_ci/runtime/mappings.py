@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from adfmig_ci.runtime import ActivityError, NoRule
@@ -68,9 +70,10 @@ def ends(translator: Json) -> list[tuple[Json, Json]]:
         raise NoRule(
             "Its mappings are malformed", "one lacks a source or a sink", "Correct them in ADF Studio."
         )
-    for end in (end for each in listed for end in (each["source"], each["sink"])):
+    found = [(each["source"], each["sink"]) for each in listed]
+    for end in chain.from_iterable(found):
         _require_known(end, _END)
-    return [(each["source"], each["sink"]) for each in listed]
+    return found
 
 
 def conversion_of(translator: Json) -> Json:
@@ -82,10 +85,11 @@ def conversion_of(translator: Json) -> Json:
 
 
 def _require_known(given: Json, known: set[str]) -> None:
-    for key in (key for key in given.keys() - known if given[key] not in (None, "", [], {})):
-        raise NoRule(
-            "No rule covers a property of its translator", key, "Remove it, or correct its spelling."
-        )
+    for key, value in given.items():
+        if key not in known and value not in (None, "", [], {}):
+            raise NoRule(
+                "No rule covers a property of its translator", key, "Remove it, or correct its spelling."
+            )
 
 
 def with_ends(translator: Json, pairs: Sequence[tuple[Json, Json]]) -> Json:
@@ -99,8 +103,11 @@ def _legacy_end(name: Any) -> Json:
 
 
 def _is_mapping(entry: Any) -> bool:
-    sides = [entry.get(side) if isinstance(entry, dict) else None for side in ("source", "sink")]
-    return all(isinstance(end, dict) and any(map(end.get, ("name", "ordinal", "path"))) for end in sides)
+    return isinstance(entry, dict) and _is_end(entry.get("source")) and _is_end(entry.get("sink"))
+
+
+def _is_end(end: Any) -> bool:
+    return isinstance(end, dict) and bool(end.get("name") or end.get("ordinal") or end.get("path"))
 
 
 def column(end: Json) -> str | int:
@@ -140,9 +147,9 @@ def direct(translator: Json) -> list[Mapping]:
 
 
 def require_distinct(mappings: Sequence[Mapping]) -> None:
-    names = [each.sink.lower() for each in mappings]
-    if twice := [name for index, name in enumerate(names) if name in names[:index]]:
-        raise NoRule("Its mappings fill one column twice", twice[0], "Remove one of the two.")
+    for name, count in Counter(each.sink.lower() for each in mappings).items():
+        if count > 1:
+            raise NoRule("Its mappings fill one column twice", name, "Remove one of the two.")
 
 
 def staged_name(name: str | int, number: int) -> str:

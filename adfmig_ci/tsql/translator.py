@@ -80,7 +80,7 @@ def _judged(context: Context, tokens: Sequence[Token]) -> Iterator[None]:
     """Raises the refusal that says most: one that nothing would lift, else one that types would."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
     # A hole outside a literal could hold anything, and so supply whatever the statement seems to lack.
-    open_holes = [token for token in tokens if holes.has_hole(token.text) and not token.is_string]
+    open_holes = [token for token in tokens if holes.OPEN in token.text and not token.is_string]
     try:
         yield
     except RecursionError:

@@ -91,8 +91,9 @@ def require_rules(
     """For the columns whose types Git shows on both sides. A missing one may be a stale script's fault."""
     before, after = ({each.name: each.type for each in side or ()} for side in (source, table))
     for each in chosen or [Mapping(name, name) for name in before]:
-        own = _formatted(Conversion.of(conversion), {"format": each.format})
-        _require_rule(before.get(str(each.source)), after.get(each.sink), own, {"name": each.sink})
+        if (given := before.get(str(each.source))) and (wanted := after.get(each.sink)):
+            own = _formatted(Conversion.of(conversion), {"format": each.format})
+            _require_rule(given, wanted, own, {"name": each.sink})
 
 
 def declared(dataset: Resource) -> list[Column]:
@@ -115,8 +116,10 @@ def interim(end: Json) -> Type | None:
 
 
 def _formatted(conversion: Conversion, *ends: Json) -> Conversion:
-    form = next(filter(None, (end.get("format") for end in ends)), None)
-    return conversion._replace(date_format=form, moment_format=form) if form else conversion
+    for end in ends:
+        if form := end.get("format"):
+            return conversion._replace(date_format=form, moment_format=form)
+    return conversion
 
 
 def _is_outsize(end: Json) -> bool:
@@ -126,18 +129,19 @@ def _is_outsize(end: Json) -> bool:
 
 
 def _require_rule(source: Type | None, target: Type | None, conversion: Conversion, end: Json) -> None:
-    is_known = source and target and not {source.kind, target.kind} & {*VAGUE, Kind.OTHER}
-    if source and target and is_known and not _has_rule(source, target, conversion):
+    if source and target and _lacks_rule(source, target, conversion):
         attempt(Value("value", source), target, conversion, str(mappings.column(end)))
 
 
 @cache
-def _has_rule(source: Type, target: Type, conversion: Conversion) -> bool:
+def _lacks_rule(source: Type, target: Type, conversion: Conversion) -> bool:
+    if {source.kind, target.kind} & {*VAGUE, Kind.OTHER}:
+        return False
     try:
         attempt(Value("value", source), target, conversion, "")
     except NoRule:
-        return False
-    return True
+        return True
+    return False
 
 
 def _require_usual(sink: Json) -> None:

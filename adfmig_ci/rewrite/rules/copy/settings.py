@@ -61,7 +61,9 @@ def as_json(given: Any) -> Any:
 
 def _json_parts(given: Any) -> Iterator[str | Node]:
     given = values.unwrapped(given)
-    if isinstance(given, dict | list):
+    if "@" not in (whole := json.dumps(given, ensure_ascii=False)) and "expression" not in whole.lower():
+        yield whole
+    elif isinstance(given, dict | list):
         is_object = isinstance(given, dict)
         yield "{" if is_object else "["
         for number, key in enumerate(given):
