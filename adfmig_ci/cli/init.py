@@ -10,14 +10,24 @@ from string import Template
 from adfmig_ci.cli.console import say
 from adfmig_ci.cli.options import add_settings, add_source, open_estate
 from adfmig_ci.cli.scan import scan_all
+from adfmig_ci.discovery.routes import Router
 from adfmig_ci.discovery.services import databricks_workspaces
 from adfmig_ci.errors import Problem
+from adfmig_ci.factory.layout import Site
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.jobs.estate import Estate
 from adfmig_ci.report.model import FactoryReport, statuses
-from adfmig_ci.report.wording import counted
+from adfmig_ci.report.wording import counted, some
+from adfmig_ci.rewrite.environments import names_in_git
 from adfmig_ci.settings import FILE, KEYS
 
-_ASKED = ("target_catalog", "workspace_url", "sql_warehouse_id", "staging_url")
+_ASKED = ("target_catalog", "workspace_url", "workspace_resource_id", "sql_warehouse_id", "staging_url")
+_LIVE_FACTORY = """
+# Git does not name the live factory of {}. Give the one that these values serve,
+# since any other fails. With several, set it for each under `factories`.
+live_factory:
+"""
+_STAGED = ("Copy", "ExecuteDataFlow")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,14 +47,27 @@ def run(options: argparse.Namespace) -> int:
     services = {site.name: estate.load_only(site, "linkedservice").all("linkedservice") for site in sites}
     workspaces = sorted(databricks_workspaces([each for listed in services.values() for each in listed]))
     given = {"workspace_url": workspaces[0]} | given if len(workspaces) == 1 else given
-    target.write_text(_settings(given, reports, _running(services, given)), encoding="utf-8", newline="\n")
-    unset = [name for name in _ASKED if name not in given]
+    impacted = {each.name for each in reports if each.activities}
+    running = _running(services, given)
+    unnamed = [site.name for site in sites if site.name in impacted and not _is_named(estate, site)]
+    target.write_text(_settings(given, reports, running, unnamed), encoding="utf-8", newline="\n")
+    is_needed = {
+        "workspace_resource_id": not impacted or not impacted <= running.keys(),
+        "staging_url": any(row.type in _STAGED for each in reports for row in each.activities),
+        "live_factory": bool(unnamed),
+    }
+    unset = [name for name in (*_ASKED, "live_factory") if name not in given and is_needed.get(name, True)]
     fill_in = f"Fill in {', '.join(unset)}, and then run" if unset else "Next, run"
     print(f"Wrote {target}. {fill_in} `adfmig-ci migrate --dry-run`.")
     problems = [problem for report in reports for problem in report.problems]
     for problem in problems:
         say(f"error: {problem}")
     return 2 if problems else 0
+
+
+def _is_named(estate: Estate, site: Site) -> bool:
+    router = Router(estate.load_only(site, "factory", "linkedservice"), ())
+    return len(names_in_git(router, estate.settings(site))) == 1
 
 
 def _running(services: Mapping[str, Sequence[Resource]], given: Mapping[str, object]) -> dict[str, str]:
@@ -68,7 +91,9 @@ def _yaml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if str(value).isprintable() else json.dumps(value)
 
 
-def _settings(given: dict[str, object], reports: list[FactoryReport], running: dict[str, str]) -> str:
+def _settings(
+    given: dict[str, object], reports: list[FactoryReport], running: dict[str, str], unnamed: list[str]
+) -> str:
     impacted = [each for each in reports if each.activities]
     databases = sorted({name for each in impacted for row in each.activities for name in row.linked_services})
     undecided = [
@@ -85,6 +110,7 @@ def _settings(given: dict[str, object], reports: list[FactoryReport], running: d
     template = Template(files(__package__).joinpath("init.yml").read_text(encoding="utf-8"))
     return template.substitute(
         {name: f" {_yaml(given[name])}" if name in given else "" for name in _ASKED},
+        live_factory=_LIVE_FACTORY.format(_yaml(some(unnamed, 5))) if unnamed else "",
         compute=given.get("compute")
         or ("notebook" if isinstance(given.get("cluster"), str) else "warehouse"),
         factories="".join(["factories:", *own]) if own else "# factories:",

@@ -9,6 +9,10 @@ $catalogs
 # The Databricks workspace, such as https://adb-1234567890123456.7.azuredatabricks.net
 workspace_url:$workspace_url
 
+# Its Azure resource id, without which a generated linked service cannot sign in, such as
+# /subscriptions/.../resourceGroups/.../providers/Microsoft.Databricks/workspaces/...
+workspace_resource_id:$workspace_resource_id
+$live_factory
 # The SQL warehouse that runs queries: the last part of its HTTP path.
 sql_warehouse_id:$sql_warehouse_id
 
@@ -20,9 +24,8 @@ staging_url:$staging_url
 compute: $compute
 $others
 # Notebooks run through a linked service that signs in as the factory's managed identity.
-# It is generated unless one of this name exists, and needs the workspace's resource id.
+# It is generated unless one of this name exists.
 # databricks_ls: adfmig_databricks
-# workspace_resource_id: /subscriptions/.../resourceGroups/.../providers/Microsoft.Databricks/workspaces/...
 # The id of a running cluster. Without it, each run of a notebook starts a cluster.
 # cluster: 0101-120000-abcd1234
 

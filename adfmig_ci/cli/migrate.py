@@ -11,7 +11,6 @@ from adfmig_ci.errors import Problem
 from adfmig_ci.git.branches import Branches
 from adfmig_ci.jobs.committing import changes_of
 from adfmig_ci.jobs.estate import Estate
-from adfmig_ci.jobs.idle_settings import idle_settings
 from adfmig_ci.jobs.migrating import Migration, migrate_all
 from adfmig_ci.jobs.out_folder import write_folder
 from adfmig_ci.report.model import FactoryReport
@@ -44,10 +43,11 @@ def run(options: argparse.Namespace) -> int:
         reports = commit(migrations, branches)
     else:
         reports = [each.report for each in migrations]
-        say("Dry run: nothing was written.")
-    if len(sites) == len(estate.all_sites):
-        for name, entry in idle_settings(estate, reports):
-            say(f"warning: '{entry}' in the setting {name} matches nothing. Is it misspelt?")
+        if not all(each.problems for each in reports):
+            hint = " `--format markdown` adds each activity, its notes and its SQL." * (
+                options.format == "text"
+            )
+            say(f"Dry run: nothing was written.{hint}")
     return show(reports, options.format)
 
 

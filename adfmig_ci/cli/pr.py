@@ -1,14 +1,16 @@
 """`adfmig-ci pr`"""
 
 import argparse
+from collections.abc import Mapping, Sequence
 
 from adfmig_ci.cli.console import Progress, say, show
 from adfmig_ci.cli.options import add_format, add_settings, add_source
 from adfmig_ci.errors import Problem
+from adfmig_ci.factory.layout import DATABRICKS, Site
 from adfmig_ci.forges import ci
 from adfmig_ci.forges.connect import connect
-from adfmig_ci.git.branches import NAMESPACE
-from adfmig_ci.git.refs import HEADS, current_branch
+from adfmig_ci.git.branches import NAMESPACE, Branches, branch_name
+from adfmig_ci.git.refs import HEADS, current_branch, read_tips
 from adfmig_ci.git.remote import Origin
 from adfmig_ci.git.repository import Repository, find_repository
 from adfmig_ci.jobs.estate import Estate
@@ -52,6 +54,8 @@ def run(options: argparse.Namespace) -> int:
     if repository.git.attempt("rev-parse", "HEAD").text != commit or estate.uncommitted(sites):
         say(f"warning: origin's {base} is read (commit {commit[:10]}), and not what is checked out here.")
 
+    _warn_of_unpushed(repository, commit, tips, sites)
+
     pulls = Pulls(forge, origin, tips, Policy(base, options.dry_run, options.max_open), say)
     proposer = Proposer(estate, base, tips, pulls)
     problems = [] if options.factory or repository.prefix else proposer.close_orphans()
@@ -62,6 +66,27 @@ def run(options: argparse.Namespace) -> int:
     if problems:
         raise Problem(" ".join(dict.fromkeys(problems)))
     return status
+
+
+def _warn_of_unpushed(
+    repository: Repository, base: str, tips: Mapping[str, str], sites: Sequence[Site]
+) -> None:
+    """A scaffold that was finished on the branch that `migrate` made here would go missing unseen."""
+    if not read_tips(repository.git, NAMESPACE):
+        return
+    here, there = Branches(repository, base), Branches(repository, base, tips)
+    for site in sites:
+        branch, folder = branch_name(site.name), site.path(DATABRICKS)
+        ours, theirs = (each.people_files(branch, folder) for each in (here, there))
+        if ours.items() - theirs.items():
+            is_replaceable = not (theirs or there.obstacle(branch, folder))
+            lease = f"--force-with-lease={branch}:{tips.get(branch, '')}"
+            how = (
+                f"Run `git push {lease} origin {branch}`"
+                if is_replaceable
+                else "Cherry-pick them onto origin's, push"
+            )
+            say(f"warning: {branch} has edits that origin lacks, which are left out. {how}, and run again.")
 
 
 def _base(given: str | None, repository: Repository, origin: Origin) -> str:

@@ -25,7 +25,7 @@ def given_for(estate: Estate, site: Site, migration: Migration, migrator: Migrat
     )
     router = Router(source, settings.synapse_linked_services)
     environments = map_in(migrated.files.get(ENVIRONMENTS))
-    if env or len(names_in_git(router)) < 2:
+    if env or len(names_in_git(router, settings)) < 2:
         target = target_of(migrated, settings, None, env)
     else:  # the runbook says to choose one
         target = Target(NO_FACTORY, None, Environment(), False, environments)

@@ -1,26 +1,65 @@
-"""Finds entries of the settings that name nothing. A typo there moves what was meant to stay."""
+"""Refuses entries of the settings that name nothing. A typo there moves what was meant to stay."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
+from adfmig_ci.discovery.selection import Selection
+from adfmig_ci.errors import Problem
+from adfmig_ci.factory.layout import Site
+from adfmig_ci.factory.model import Factory
 from adfmig_ci.jobs.estate import Estate
-from adfmig_ci.report.model import FactoryReport
-from adfmig_ci.settings import matches
+from adfmig_ci.settings import Settings, matches
+
+_COMPLAINTS = {
+    "select": "no pipeline, Studio folder or trigger. Correct it. `adfmig-ci scan --waves` proposes values",
+    "keep": "no pipeline or pipeline/activity, so what it means might be moved. Correct it, or remove it",
+    "synapse_linked_services": "no linked service, so its uses might be missed. Correct it, or remove it",
+}
 
 
-def idle_settings(estate: Estate, reports: Sequence[FactoryReport]) -> list[tuple[str, str]]:
-    """Each setting and entry that matches in none of the factories that it applies to."""
-    is_used: dict[tuple[str, str], bool] = {}
-    for report in reports:
-        settings = estate.configuration.of(report.name)
-        services = {name.lower() for row in report.activities for name in row.linked_services}
-        services |= {service.name.lower() for service in report.services}
-        found = {
-            ("synapse_linked_services", name): name.lower() in services
-            for name in settings.synapse_linked_services
-        }
-        found |= {
-            ("keep", each): any(matches(each, row.pipeline, row.activity) for row in report.activities)
-            for each in settings.keep
-        }
-        is_used |= {entry: is_found or is_used.get(entry, False) for entry, is_found in found.items()}
-    return [entry for entry, used in is_used.items() if not used]
+class Entry(NamedTuple):
+    setting: str
+    text: str
+
+
+def idle_entries(factory: Factory, settings: Settings) -> list[Entry]:
+    """Those that name nothing in this factory."""
+    activities = [(each.name, one.name) for each in factory.all("pipeline") for one in each.activities]
+    idle = {
+        "select": Selection(factory, settings.select).unmatched,
+        "keep": [each for each in settings.keep if not any(matches(each, *names) for names in activities)],
+        "synapse_linked_services": [
+            name for name in settings.synapse_linked_services if not _has_service(factory, name)
+        ],
+    }
+    return [Entry(setting, text) for setting, texts in idle.items() for text in texts]
+
+
+def _has_service(factory: Factory, name: str) -> bool:
+    """Its file may be missing, though a reference names it."""
+    references = (one for each in factory.resources.values() for one in each.references)
+    return bool(factory.named("linkedservice", name)) or any(
+        (each.kind, str(each.name).lower()) == ("linkedservice", name.lower()) for each in references
+    )
+
+
+def require_used(estate: Estate, suspects: Iterable[Entry], idle: Mapping[Site, Collection[Entry]]) -> None:
+    """An entry may be meant for another factory that shares it. `idle` has those that were read already."""
+    known = dict(idle)
+
+    def serves(entry: Entry, site: Site) -> bool:
+        settings = estate.settings(site)
+        if entry.text not in getattr(settings, entry.setting):
+            return False
+        if site not in known:
+            if entry.setting == "select" and "select" in estate.configuration.overrides:
+                return False  # a flag is for this run's factories
+            factory = estate.load(site)
+            known[site] = () if factory.problems else idle_entries(factory, settings)
+        return entry not in known[site]
+
+    for entry in dict.fromkeys(suspects):
+        if not any(serves(entry, site) for site in estate.all_sites):
+            raise Problem(
+                f"'{entry.text}' in the setting {entry.setting} matches {_COMPLAINTS[entry.setting]}."
+            )

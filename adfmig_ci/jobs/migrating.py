@@ -11,13 +11,13 @@ from adfmig_ci.discovery.lineage import Trace
 from adfmig_ci.discovery.routes import Router
 from adfmig_ci.discovery.selection import Selection
 from adfmig_ci.discovery.uses import Use, find_uses
-from adfmig_ci.errors import Problem
 from adfmig_ci.factory.edits import Patch, apply_patch
 from adfmig_ci.factory.layout import DATABRICKS, Site
 from adfmig_ci.generated import DatabricksFiles
 from adfmig_ci.git.branches import Branches, branch_name
 from adfmig_ci.jobs.each import Progress, each_factory
 from adfmig_ci.jobs.estate import Estate
+from adfmig_ci.jobs.idle_settings import Entry, idle_entries, require_used
 from adfmig_ci.jobs.lineage.estate import trace_rest, with_splits, with_waves
 from adfmig_ci.jobs.lineage.tracing import Tracer, with_tables
 from adfmig_ci.jobs.shared_tables import dataset_claims, with_shared_tables
@@ -41,7 +41,7 @@ class Migration(NamedTuple):
     patches: Mapping[str, Patch] = {}
     claims: Sequence[Claim] = ()
     trace: Trace | None = None
-    unmatched: Sequence[str] = ()  # the patterns of `select` that name nothing here
+    idle: Sequence[Entry] = ()
 
 
 def migrate_all(
@@ -52,7 +52,7 @@ def migrate_all(
     migrations = [each if isinstance(each, Migration) else Migration(None, each) for each in results]
     if not migrations:
         raise estate.no_factory()
-    _require_selected(estate, sites, migrations)
+    _require_used_settings(estate, migrations)
     traces = trace_rest(estate, estate.all_sites, [each.trace for each in migrations if each.trace], progress)
     reports = with_splits([each.report for each in migrations], traces)
     if wave_size:
@@ -65,23 +65,12 @@ def migrate_all(
     ]
 
 
-def _require_selected(estate: Estate, sites: Sequence[Site], migrations: Sequence[Migration]) -> None:
-    """A misspelt wave would move less than was meant, or close its pull request."""
-    matched = {
-        pattern
-        for each in migrations
-        for pattern in estate.configuration.of(each.report.name).select
-        if pattern not in each.unmatched
-    }
-    if "select" not in estate.configuration.overrides:  # the file's patterns may be meant for the others
-        matched.update(
-            p for site in estate.all_sites if site not in sites for p in estate.settings(site).select
-        )
-    if idle := [pattern for each in migrations for pattern in each.unmatched if pattern not in matched]:
-        raise Problem(
-            f"'{idle[0]}' in the setting select matches no pipeline, Studio folder or trigger."
-            " Correct it. `adfmig-ci scan --waves` proposes values."
-        )
+def _require_used_settings(estate: Estate, migrations: Sequence[Migration]) -> None:
+    """A misspelt wave could close its pull request. The other settings matter only where something moves."""
+    suspects = [
+        entry for each in migrations for entry in each.idle if each.files or entry.setting == "select"
+    ]
+    require_used(estate, suspects, {each.site: each.idle for each in migrations if each.site})
 
 
 class Migrator:
@@ -125,7 +114,7 @@ class Migrator:
         )
         trace = tracer.trace(actors + tracer.moved_earlier(uses))
         return Migration(
-            site, report, files, planned.patches, planned.claims, trace, change.selection.unmatched
+            site, report, files, planned.patches, planned.claims, trace, idle_entries(factory, settings)
         )
 
     def plan(self, router: Router, uses: Sequence[Use]) -> tuple[Context, Plan]:

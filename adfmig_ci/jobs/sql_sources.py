@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import member, parse
@@ -34,12 +34,12 @@ def read_sources(estate: Estate, given: tuple[str, ...]) -> Sources:
     for entry in given or (".",):
         location = os.path.join(estate.root, entry.replace("\\", "/"))
         inside = estate.inside(location)
-        paths = [path for path in estate.paths if inside in (".", path) or path.startswith(f"{inside}/")]
-        if paths:
+        if paths := _at_or_below(inside, estate.paths):
             wanted = [
                 path
                 for path in paths
-                if (path == inside or _is_script(path)) and not path.startswith(generated)
+                if (path.lower() == str(inside).lower() or _is_script(path))
+                and not path.startswith(generated)
             ]
             scripts.update(_texts(estate.tree, wanted, ""))
         elif os.path.isdir(location):
@@ -52,6 +52,14 @@ def read_sources(estate: Estate, given: tuple[str, ...]) -> Sources:
         else:
             raise Problem(f"{entry}: is in sql_sources, but is no file or folder. Correct the setting.")
     return Sources(scripts, chosen=bool(given))
+
+
+def _at_or_below(place: str | None, paths: Sequence[str]) -> list[str]:
+    """In any letter case, so that a setting that works on Windows works in CI."""
+    if place in (None, "."):
+        return list(paths) if place else []
+    start = f"{place}/".lower()
+    return [path for path in paths if f"{path}/".lower().startswith(start)]
 
 
 def _is_script(path: str) -> bool:

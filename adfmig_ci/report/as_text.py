@@ -6,7 +6,7 @@ from unicodedata import east_asian_width
 
 from adfmig_ci.report import waves
 from adfmig_ci.report.inert import line
-from adfmig_ci.report.model import FactoryReport, Status, by_cause, statuses, translated_late
+from adfmig_ci.report.model import FactoryReport, Reason, Row, Status, by_cause, statuses, translated_late
 from adfmig_ci.report.wording import UNDECIDED, counted, late_share, some
 
 _STATUSES: tuple[Status, ...] = ("migrated", "scaffolded", "held", "kept", "deferred")
@@ -61,7 +61,7 @@ def _blast_radius(factory: FactoryReport) -> Iterator[str]:
         yield from (f"    - {row.activity} ({row.type}): {'; '.join(row.why)}" for row in rows)
     for kind, words in ("pipeline", "Called by"), ("trigger", "Started by"):
         if starters := factory.starters(kind):
-            yield f"  {words} {some(starters, 10)}"
+            yield f"  {words} {counted(len(starters), kind)}: {some(starters, 10)}"
 
 
 def _caveats(factories: Sequence[FactoryReport]) -> Iterator[list[str]]:
@@ -97,7 +97,7 @@ def _migration(factories: Sequence[FactoryReport]) -> Iterator[list[str]]:
     ]
     yield ["No longer updated in Synapse, where other tools may read them:", *_cut(stale)] if stale else []
     causes = [
-        f"  {len(rows):>5}  {reason.cause}, as in {rows[0].pipeline}/{rows[0].activity}. {reason.next_step}"
+        f"  {len(rows):>5}  {_example(reason, rows[0])}"
         for reason, rows in by_cause(row for factory in factories for row in factory.activities)
     ]
     yield ["Needs a person:", *_cut(causes, 10)] if causes else []
@@ -134,6 +134,11 @@ def _migration(factories: Sequence[FactoryReport]) -> Iterator[list[str]]:
         else "Nothing uses Synapse."
     )
     yield [summary + late_share(translated_late(factories))]
+
+
+def _example(reason: Reason, row: Row) -> Reason:
+    """With its own detail, which names the file or the line that the next step speaks of."""
+    return (row.reason or reason)._replace(cause=f"{reason.cause}, as in {row.pipeline}/{row.activity}")
 
 
 def _verdict(factory: FactoryReport) -> str:

@@ -30,12 +30,16 @@ def catalog_for(catalogs: Catalogs | None, key: str) -> str | None:
 
 
 def workspace_url(factory: Factory, settings: Settings) -> str:
+    if not (url := _workspace_url(factory, settings)):
+        raise missing("workspace_url")
+    return url
+
+
+def _workspace_url(factory: Factory, settings: Settings) -> str | None:
     """The setting, or else the address in the factory's own Databricks linked service."""
     services = factory.named("linkedservice", settings.databricks_ls) or factory.all("linkedservice")
     found = {settings.workspace_url} if settings.workspace_url else databricks_workspaces(services)
-    if len(found) != 1:
-        raise missing("workspace_url")
-    return found.pop()
+    return found.pop() if len(found) == 1 else None
 
 
 def _folder(key: str, environment: Environment) -> str | None:
@@ -46,18 +50,23 @@ def _folder(key: str, environment: Environment) -> str | None:
     return host and "/".join([f"abfss://{container}@{host}", *inner])
 
 
-def names_in_git(router: Router) -> list[str]:
-    """Studio writes the name of the factory or workspace that it is attached to."""
-    return sorted({each.name.lower() for each in router.factory.all("factory")}) or router.workspaces
+def names_in_git(router: Router, settings: Settings) -> list[str]:
+    """Studio writes the name of the factory or workspace that it is attached to. A setting can stand in."""
+    names = sorted({each.name.lower() for each in router.factory.all("factory")}) or router.workspaces
+    return [settings.live_factory.lower()] if settings.live_factory and len(names) != 1 else names
 
 
 class Environments:
     def __init__(self, router: Router, settings: Settings) -> None:
         self._factory, self._settings = router.factory, settings
         site = self._factory.site
-        for name in ("target_catalog", "sql_warehouse_id"):
-            if not getattr(settings, name):
-                raise missing(name)
+        required = {
+            "target_catalog": settings.target_catalog,
+            "workspace_url": _workspace_url(self._factory, settings),
+            "sql_warehouse_id": settings.sql_warehouse_id,
+        }
+        if lacking := [name for name, value in required.items() if not value]:
+            raise missing(*lacking)
         self._url = workspace_url(self._factory, settings)
         self._others = {label: each for label, each in settings.environments.items() if each.factory}
         for label, environment in self._others.items():
@@ -66,18 +75,24 @@ class Environments:
                     f"{FILE}: the environment {label} of {site.name} has no target_catalog. Give it one:"
                     " it is never inherited, so that production cannot reach development's data."
                 )
-        self._in_git = names_in_git(router)
-        self._own = self._in_git[0] if self._in_git else site.name.lower() if self._others else ANY_FACTORY
-        if len(self._in_git) > 1:  # one may be production
-            self._own = NO_FACTORY
+        self._in_git = names_in_git(router, settings)
         document = self._read_existing()
         self.existing = section(document, "factories")
+        self._own = self._own_name()
         # By database key. They stay in the catalog, so another database's table of that name cannot follow.
         self.tables = {
             key: {Name(*str(each).partition(".")[::2]) for each in listed}
             for key, listed in section(document, "tables").items()
             if isinstance(listed, list)
         }
+
+    def _own_name(self) -> str:
+        """The live factory that the top-level values serve."""
+        if self._in_git:
+            return self._in_git[0] if len(self._in_git) == 1 else NO_FACTORY  # one may be production
+        if ANY_FACTORY in self.existing and not self._others:  # pipelines of 0.2.0 may be live on it
+            return ANY_FACTORY
+        return self._factory.site.name.lower()
 
     def _read_existing(self) -> Json:
         if (raw := self._factory.files.get(ENVIRONMENTS)) is None:
@@ -112,7 +127,11 @@ class Environments:
         for entry in self.existing.values():
             databases = databases | set(section(entry, "catalogs"))
             places = places | set(section(entry, "staging"))
-        earlier = [section(self.existing, name, "lakes") for name in (ANY_FACTORY, NO_FACTORY, self._own)]
+        # The top-level values may have stood under another name before `live_factory` was set.
+        listed = {str(each.factory).lower() for each in self._others.values()}
+        former = {self._factory.site.name.lower()} - listed if self._settings.live_factory else set()
+        own_names = (ANY_FACTORY, NO_FACTORY, *former, self._own)
+        earlier = [section(self.existing, name, "lakes") for name in own_names]
         own_lakes = {key: host for each in (*earlier, lakes) for key, host in each.items()}
         settings = self._settings
         own = Environment(
@@ -139,7 +158,7 @@ class Environments:
         if (values, tables) == (self.existing, self.tables):
             return None
         listed = {key: sorted(map(str, tables[key])) for key in sorted(tables)}
-        about = f"Generated by adfmig-ci. To change it, edit {FILE} and migrate again."
+        about = f"Generated by adfmig-ci. To change it, edit {FILE} and run `migrate` or `generate` again."
         return (
             studio_bytes(
                 {"format": ENVIRONMENTS_FORMAT, "about": about, "factories": values, "tables": listed}
@@ -168,8 +187,14 @@ class Environments:
         if ANY_FACTORY in values:
             yield Note(
                 "any-factory",
-                "Neither Git nor the settings name the live factory, so these catalogs serve any factory that"
-                f" runs the pipelines, production included. Name each live factory {add}.",
+                "An earlier version made these catalogs serve any factory that runs the pipelines, production"
+                f" included. Set `live_factory` to the one that they are for, and list the others {add}.",
+            )
+        elif not self._in_git and not self._others:
+            yield Note(
+                "factory-unnamed",
+                f"Git does not name the live factory, so this runs only in one called {self._own}. If it has"
+                f" another name, set `live_factory` in {FILE}.",
             )
         elif live := sorted(values.keys() - {NO_FACTORY}):
             yield Note(
@@ -179,7 +204,7 @@ class Environments:
             yield Note(
                 "factory-ambiguous",
                 f"Git names {' and '.join(self._in_git)}, and one may be production. So every rewritten"
-                f" activity fails until you list each live factory, with its catalog, {add}.",
+                f" activity fails until you set `live_factory`, or list each with its catalog {add}.",
             )
         for label in sorted(self._settings.environments.keys() - self._others.keys()):
             yield Note(

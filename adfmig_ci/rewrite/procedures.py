@@ -246,7 +246,7 @@ class Procedures:
             "The procedure's name is computed, and no source fits it",
             f"{file} stands for {some(computed.forms, 3)}",
             "Add the CREATE scripts of all that it can call to `sql_sources` and migrate again, or write"
-            " their files and list them in that one.",
+            " a file for each beside that file, and list them in it.",
         )
         return Source(file, "", None, why, text)
 

@@ -14,9 +14,9 @@ from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.stamps import is_untouched, stamped
 from adfmig_ci.tsql.names import Name
 
-EXTRACT = (
-    "SELECT m.definition + CHAR(10) + 'GO' FROM sys.sql_modules AS m"
-    " JOIN sys.objects AS o ON o.object_id = m.object_id WHERE o.type IN ('P', 'V', 'FN', 'IF', 'TF')"
+# No query on sys.sql_modules: SSMS cuts a long result short, and what is left of a procedure may well parse.
+_EXTRACT = (
+    "Script them out of Synapse (in SSMS: Tasks, Generate Scripts), commit the .sql file, and migrate again."
 )
 Named = tuple[Database, Name]
 
@@ -87,16 +87,16 @@ def _notes(tables: int, undefined: list[str], sourceless: list[str]) -> Iterator
         yield Note(
             "tables",
             f"The rewritten activities use {counted(tables, 'table')}. Before they go live, each must be in"
-            " the catalog with its rows, as `databricks/tables/` defines it. `cutover` writes a backfill.",
+            " the catalog with its rows. `adfmig-ci cutover` writes a backfill that creates and fills them.",
         )
     if undefined:
         yield Note(
             "tables-undefined",
-            f"`sql_sources` has no one CREATE script that translates for {some(undefined, 20)}.",
+            f"`databricks/tables/` does not define {some(undefined, 10)}: their CREATE scripts are not in"
+            " `sql_sources`, disagree, or are refused.",
         )
     if sourceless:
         yield Note(
             "procedures-missing",
-            f"`sql_sources` lacks {counted(len(sourceless), 'routine')}: {some(sourceless, 20)}."
-            f" Run `{EXTRACT}` on Synapse, and save the result as a .sql file.",
+            f"`sql_sources` lacks {counted(len(sourceless), 'routine')}: {some(sourceless, 10)}. {_EXTRACT}",
         )

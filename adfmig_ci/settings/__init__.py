@@ -44,6 +44,7 @@ class Settings(NamedTuple):
     target_catalog: Catalogs | None = None
     workspace_url: str | None = None
     sql_warehouse_id: str | None = None
+    live_factory: str | None = None
     databricks_ls: str = "adfmig_databricks"
     workspace_resource_id: str | None = None
     cluster: str | Mapping[str, str] | None = None
@@ -126,9 +127,9 @@ def read_overrides(flags: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def missing(name: str) -> Problem:
-    key = KEYS[name]
-    return Problem(
-        f"The setting {name} is missing. It is {key.meaning}."
-        f" Give it as {key.flag}, as ADFMIG_{name.upper()} or in {FILE}, which `adfmig-ci init` writes."
+def missing(*names: str) -> Problem:
+    settings = "; ".join(
+        f"{name} ({KEYS[name].flag}, ADFMIG_{name.upper()}), {KEYS[name].meaning}" for name in names
     )
+    verb, them = ("A setting is", "it") if len(names) == 1 else ("Settings are", "them")
+    return Problem(f"{verb} missing: {settings}. Give {them} in {FILE}, which `adfmig-ci init` writes.")

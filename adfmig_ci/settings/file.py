@@ -11,6 +11,7 @@ from adfmig_ci.settings.keys import ENVIRONMENT_KEYS, KEYS, Invalid, Key
 MAX_BYTES = 256 * 1024
 _TOP_KEYS = KEYS | {"factories": Key("each factory's own settings", None)}
 _DEEPEST_VALUE = 2
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 class _Misread(Exception):
@@ -30,8 +31,8 @@ def read(raw: bytes, path: str) -> dict[str, Any]:
         mark = error.problem_mark
         place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
         raise Problem(
-            f"{place}: is not valid YAML ({error.problem}). Indent with spaces, and quote a value that starts"
-            " with * or holds a colon."
+            f"{place}: is not valid YAML ({error.problem}). Indent with spaces, quote a value that starts"
+            " with * or holds a colon, and write paths with /."
         ) from None
     except yaml.YAMLError:
         raise Problem(f"{path}: is not UTF-8 text. Save the file as UTF-8.") from None
@@ -50,7 +51,7 @@ def _members(node: yaml.Node, *, with_empty: bool = False) -> Iterator[tuple[yam
         if key.value.lower() in seen:
             raise _Misread(key, f"{key.value} is given twice. Remove one.")
         seen.add(key.value.lower())
-        if with_empty or value.value not in ("", "~", "null"):
+        if with_empty or value.value not in _NULLS:
             yield key, key.value, value
 
 

@@ -36,6 +36,10 @@ def _list(given: Any) -> tuple[str, ...]:
     items = given.split(",") if isinstance(given, str) else given
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         raise Invalid("must be a list, such as [first, second].")
+    if any(re.search(r"[\x00-\x1f]", item.strip()) for item in items):
+        raise Invalid(
+            "holds a control character. In double quotes a backslash makes one, so write paths with /."
+        )
     return tuple(item.strip() for item in items if item.strip())
 
 
@@ -96,6 +100,9 @@ KEYS = {
         "the id of the SQL warehouse that runs queries",
         _text(r"(?:/sql/1\.0/warehouses/)?([a-z0-9]+)", "a warehouse's id, the last part of its HTTP path"),
         "--sql-warehouse-id",
+    ),
+    "live_factory": Key(
+        "the live factory that these values serve, where Git does not name it", _name, "--live-factory"
     ),
     "databricks_ls": Key(
         "the Databricks linked service, generated unless it exists", _name, "--databricks-ls"

@@ -14,7 +14,7 @@ def test_the_warehouse_is_chosen_unless_a_factory_has_a_running_cluster(tmp_path
         ("b", databricks(newClusterVersion="18")),
     ):
         write(tmp_path, factory(lookup(), root=f"{name}/", linkedService=service, factory={"adf-dev": None}))
-    assert "staging_url" in run("init", tmp_path, form=None).out
+    assert "sql_warehouse_id, live_factory, and then" in run("init", tmp_path, form=None).out
     a, b = map(Configuration((tmp_path / "adfmig.yml").read_bytes(), {}).of, "ab")
     assert (a.compute, a.databricks_ls, b.compute, b.databricks_ls) == (
         "notebook",

@@ -2,8 +2,18 @@ import pytest
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.settings import Configuration, read_overrides
-from tests.support.factories import SETTINGS, TABLES, factory, lookup, migrate, procedure, run, service
-from tests.support.repos import make_repo, write
+from tests.support.factories import (
+    SETTINGS,
+    TABLES,
+    factory,
+    lookup,
+    migrate,
+    procedure,
+    reader,
+    run,
+    service,
+)
+from tests.support.repos import git, make_repo, write
 
 PROCEDURE = f"{TABLES}\nGO\nCREATE PROCEDURE dbo.usp_Load AS DELETE FROM dbo.Orders\n"
 
@@ -27,13 +37,14 @@ def test_a_flag_wins_over_the_environment_over_the_factory_over_the_top(monkeypa
     [
         "sql_warehouse_id: 0123456701234567\nworkspace_url: https://w.invalid\nkeep: [a, b]",
         "\ufeff# Settings\r\n\r\nSQL_Warehouse_Id: '0123456701234567'\r\n"
-        "workspace-url: https://w.invalid/?o=1#job\r\nkeep:\r\n    - a\r\n    - b\r\ncluster:\r\n",
+        "workspace-url: https://w.invalid/?o=1#job\r\nkeep:\r\n    - a\r\n    - b\r\ncluster: NULL\r\n",
         "sql_warehouse_id: /sql/1.0/warehouses/0123456701234567\n"
         "workspace_url: https://w.invalid/\nkeep: a, b".encode("utf-16"),
     ],
 )
 def test_as_people_type_and_paste_them(text):
     settings = read(text)
+    assert settings.cluster is None
     assert (settings.sql_warehouse_id, settings.workspace_url, settings.keep) == (
         "0123456701234567",
         "https://w.invalid",
@@ -64,6 +75,8 @@ def test_an_environment_joins_shared_values_and_the_factorys_own():
         ("- keep", "adfmig.yml:1: expected lines of `key: value`"),
         ("target_catalog: a.b", "must be a catalog's name"),
         ("workspace_url: https://user:planted@w.invalid", "must be an https:// address"),
+        ('sql_sources: ["db\\tables"]', "write paths with /"),
+        ('sql_sources: ["db\\Orders"]', "write paths with /"),
         ("compute: cloud", "must be notebook"),
         pytest.param("keep: " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("#" * 300_000, "over 256 KiB", id="large"),
@@ -82,6 +95,56 @@ def test_a_missing_setting_is_named_once_with_every_way_to_give_it(tmp_path):
     (error,) = [line for line in result.err.splitlines() if "error" in line]
     assert result.status == 2
     assert all(way in error for way in ("--target-catalog", "ADFMIG_TARGET_CATALOG", "adfmig-ci init"))
+    assert all(name in error for name in ("workspace_url", "sql_warehouse_id"))
+    assert "Dry run" not in result.err
+
+
+@pytest.mark.parametrize("narrowed", [(), ("--factory", "a")])
+@pytest.mark.parametrize(
+    ("setting", "status"),
+    [
+        ("keep: [Load/Gte]", 2),
+        ("keep: [Load\\Get]", 2),
+        ("keep: Load/Get; Other", 2),
+        ("keep: [“Load/Get”]", 2),
+        ("synapse_linked_services: [ls_wd]", 2),
+        ("keep: [load/OTHER]", 0),
+        ("synapse_linked_services: [LS_B]", 0),
+    ],
+)
+def test_an_entry_that_names_nothing_in_any_factory_stops_the_move(tmp_path, setting, status, narrowed):
+    unnamed = {"factory": {"adf-dev": None}}
+    other = factory(reader("x", "Other", None), root="b/", linkedService={"ls_b": service("Odbc")}, **unnamed)
+    repo = make_repo(
+        tmp_path, factory(lookup(), root="a/", **unnamed) | other | {"adfmig.yml": SETTINGS + setting}
+    )
+    result = run("migrate", repo, *narrowed)
+    assert (result.status, "matches no" in result.err) == (status, bool(status))
+    assert bool(git(repo, "branch", "--list", "adfmig/*")) == (not status)
+
+
+class TestAFactoryThatGitDoesNotName:
+    FILES = factory(lookup(), factory={"adf-dev": None})
+
+    def served(self, migrated):
+        return list(migrated.document("databricks/environments.json")["factories"])
+
+    @pytest.mark.parametrize(("settings", "name"), [("", "source"), ("live_factory: ADF-Test", "adf-test")])
+    def test_the_values_serve_one_live_factory(self, tmp_path, settings, name):
+        assert self.served(migrate(tmp_path, self.FILES, settings=settings)) == [name]
+
+    def test_the_name_in_git_wins(self, tmp_path):
+        assert self.served(migrate(tmp_path, factory(lookup()), settings="live_factory: other")) == [
+            "adf-dev"
+        ]
+
+    @pytest.mark.parametrize(("settings", "name"), [("", "*"), ("live_factory: adf-test", "adf-test")])
+    def test_a_released_map_that_serves_any_stays_until_one_is_named(self, tmp_path, settings, name):
+        released = '{"format": 1, "factories": {"*": {"catalogs": {"ls_dw": "main"}, "lakes": {}}}}'
+        migrated = migrate(
+            tmp_path, self.FILES | {"databricks/environments.json": released}, settings=settings
+        )
+        assert (self.served(migrated), "any-factory" in migrated.result.notes) == ([name], name == "*")
 
 
 @pytest.mark.parametrize(
@@ -109,6 +172,16 @@ class TestSqlSources:
         monkeypatch.chdir(tmp_path)
         assert migrate(tmp_path, factory(procedure()), "--sql-source", given, sql="").result.status == 0
 
+    @pytest.mark.parametrize("given", ["SQL", r".\Sql\Schema.SQL"])
+    def test_a_path_is_read_as_windows_reads_it(self, tmp_path, given):
+        migrated = migrate(tmp_path, factory(procedure()), settings=f"sql_sources: {given}", sql=PROCEDURE)
+        assert migrated.result.statuses == {"Call": "migrated"}
+
+    def test_the_terminal_report_names_the_scaffold_to_write(self, tmp_path):
+        write(tmp_path, factory(procedure()) | {"adfmig.yml": SETTINGS})
+        shown = run("migrate", tmp_path, "--dry-run", form=None).out
+        assert "as in Load/Call: databricks/procedures/ls_dw/dbo.usp_load.sql" in shown
+
     def test_the_setting_replaces_the_default_and_must_exist(self, tmp_path):
         files = factory(procedure()) | {"db/empty.sql": ""}
         assert migrate(tmp_path, files, settings="sql_sources: [db/]", sql=PROCEDURE).result.statuses == {
@@ -127,7 +200,7 @@ class TestInit:
     def test_it_writes_what_the_scan_found_and_says_what_is_left(self, repo):
         result = run("init", repo / "adf", form=None)
         text = (repo / "adfmig.yml").read_text()
-        assert "Fill in target_catalog, sql_warehouse_id" in result.out
+        assert "Fill in target_catalog, workspace_resource_id, sql_warehouse_id, and" in result.out
         assert read(text).workspace_url == "https://w.invalid"
         assert all(
             found in text for found in ("1 activity in 1 factory", '"ls_dw": my_catalog', '["maybe #1"]')

@@ -1,6 +1,7 @@
 """People work on the branches too. Their commits are never lost, and are checked."""
 
 import json
+import re
 
 import pytest
 
@@ -164,3 +165,16 @@ class TestValidate:
     def test_outside_such_a_build_it_asks_for_the_base(self, team):
         result = team.run("validate", team.desk)
         assert (result.status, "with --base" in result.err) == (2, True)
+
+
+def test_a_scaffold_that_was_finished_only_locally_comes_with_the_way_to_push_it(team):
+    team.run("migrate", team.desk)
+    git(team.desk, "switch", "adfmig/hr")
+    commit(team.desk, {SCAFFOLD: WRITTEN})
+    git(team.desk, "switch", "main")
+    (command,) = re.findall(
+        r"adfmig/hr has edits that origin lacks.*`git (.*)`", team.run("pr", team.desk, "--dry-run").err
+    )
+    git(team.desk, *command.split())
+    result = team.run("pr", team.desk)
+    assert (result.statuses["Call"], "origin lacks" in result.err) == ("migrated", False)

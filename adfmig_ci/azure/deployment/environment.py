@@ -59,7 +59,7 @@ def loses_values(old: Json, new: Json, names: Sequence[str]) -> bool:
 def target_of(factory: Factory, settings: Settings, live: str | None, label: str | None) -> Target:
     """`live` is the name in --factory-id, and `label` is --env. Either gives the other."""
     named = {key: str(each.factory).lower() for key, each in settings.environments.items() if each.factory}
-    in_git = names_in_git(Router(factory, ())) or [factory.site.name.lower()]
+    in_git = names_in_git(Router(factory, ()), settings) or [factory.site.name.lower()]
     live, label = live and live.lower(), label and label.lower()
     if label and label not in settings.environments:
         known = ", ".join(settings.environments) or "none"
@@ -85,7 +85,8 @@ def missing_values(target: Target) -> Iterator[str]:
     if not own and (target.label or not target.entry):
         yield (
             f"{ENVIRONMENTS} has no values for the factory {target.name}, so its migrated activities cannot"
-            f" run. List it under `environments` in {FILE}, {_MIGRATE}"
+            f" run. List it under `environments` in {FILE} (or, where Git names no factory and the top-level"
+            f" values are this one's, set `live_factory`), {_MIGRATE}"
         )
         return
     stale = {
