@@ -9,7 +9,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.layout import DATABRICKS
-from adfmig_ci.factory.model import Factory
+from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.runtime import layout
 from adfmig_ci.tsql.calls import COPY_START, read_file
 from adfmig_ci.tsql.copies import Copy, copies
@@ -50,6 +50,10 @@ def for_helper(environments: Json) -> Json:
         name: {k: v for k, v in section(environments, name).items() if k in _FOR_HELPER}
         for name in environments
     }
+
+
+def is_tagged(described: Activity | Resource) -> bool:
+    return described.description.startswith(TAG)
 
 
 def is_staged(rewritten: Activity) -> bool:
@@ -138,7 +142,7 @@ class DatabricksFiles:
         ]
 
     def stale(self, activity: Activity) -> Iterator[Stale]:
-        if not activity.description.startswith(TAG):
+        if not is_tagged(activity):
             return
         for key in ("parameters", "baseParameters"):
             given = section(activity.settings, key)

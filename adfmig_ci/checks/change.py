@@ -11,7 +11,7 @@ from adfmig_ci.discovery.uses import Use, find_uses
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import TAG, DatabricksFiles
+from adfmig_ci.generated import DatabricksFiles, is_tagged
 from adfmig_ci.settings import Settings
 
 
@@ -25,10 +25,6 @@ class Pair(NamedTuple):
     @property
     def is_rewritten(self) -> bool:
         return bool(self.old and self.new and is_tagged(self.new) and not is_tagged(self.old))
-
-
-def is_tagged(described: Activity | Resource) -> bool:
-    return described.description.startswith(TAG)
 
 
 class Change:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.expressions import ExpressionError, parse
 from adfmig_ci.factory.faults import Fault
+from adfmig_ci.generated import is_tagged
 
 SCOPE = "migration"
 

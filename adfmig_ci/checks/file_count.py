@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.factory.faults import Fault
+from adfmig_ci.generated import is_tagged
 
 SCOPE = "migration"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
@@ -17,6 +17,7 @@ from adfmig_ci.generated import (
     DatabricksFiles,
     for_helper,
     is_staged,
+    is_tagged,
     runs_feed,
 )
 

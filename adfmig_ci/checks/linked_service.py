@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import member
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import DATABRICKS_RESOURCE
+from adfmig_ci.generated import DATABRICKS_RESOURCE, is_tagged
 
 SCOPE = "structure"
 

@@ -46,10 +46,8 @@ def settings_file(given: Given, origins: Mapping[str, Resource]) -> bytes:
     target, own = given.target, given.target.environment
     overrides, from_git = {}, ["*"] if target.is_home else []
     for file, original in origins.items():
-        name, found = (
-            label(original.kind, file.partition("/")[2].removesuffix(".json")),
-            overrides_of(original, given),
-        )
+        name = label(original.kind, file.partition("/")[2].removesuffix(".json"))
+        found = overrides_of(original, given)
         if found and original.kind in OWN_TO_ENVIRONMENT:
             overrides[name] = dict(found)
         has_scope = any(each.path.lower().endswith(".scope") and not each.variables for each in found)

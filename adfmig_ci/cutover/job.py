@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from adfmig_ci.cutover import backfill, reconciliation, shadow
+from adfmig_ci.cutover.backfill.kit import Kit
 from adfmig_ci.cutover.deploying import settings_file
 from adfmig_ci.cutover.model import Given, Part
 from adfmig_ci.cutover.preparing import given_for
@@ -60,7 +61,8 @@ class _Job(NamedTuple):
         given = given_for(self.estate, site, self.migrations[site], self.migrator, request.env)
         facts = Facts(given, self.estate.commit, shadow.Shadows(), Part(), Part())
         if facts.moving():
-            parts = backfill.build(given), reconciliation.build(given)
+            kit = Kit(given)
+            parts = backfill.build(kit), reconciliation.build(kit)
             facts = Facts(given, facts.commit, shadow.build(given, request.start), *parts)
         files = _for_shadows(given, facts.shadows) | _for_parts(given, facts.backfill, facts.reconciliation)
         replace_folder(request.out, site, files | runbook(facts), _MARK)

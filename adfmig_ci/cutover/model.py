@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from adfmig_ci.azure.deployment.environment import Target
+from adfmig_ci.discovery.lineage import Actor
 from adfmig_ci.factory.model import Factory
 from adfmig_ci.jobs.migrating import Migration
 from adfmig_ci.rewrite.context import Context
+from adfmig_ci.runtime.layout import ANY_FACTORY
 from adfmig_ci.settings import Settings
 
 
@@ -28,6 +30,21 @@ class Given(NamedTuple):
     @property
     def settings(self) -> Settings:
         return self.context.settings
+
+    @property
+    def actors(self) -> Sequence[Actor]:
+        """The activities on Synapse, and those that earlier waves moved, with the tables that they touch."""
+        return self.migration.trace.actors if self.migration.trace else ()
+
+    @property
+    def map_key(self) -> str:
+        """Of the chosen environment's entry."""
+        return self.target.name if self.target.name in self.target.map else ANY_FACTORY
+
+    @property
+    def live_name(self) -> str | None:
+        """None where neither Git nor the settings name the live factory."""
+        return None if self.map_key.startswith((ANY_FACTORY, "(")) else self.map_key
 
 
 class Runnable(NamedTuple):

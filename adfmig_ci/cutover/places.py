@@ -8,6 +8,7 @@ from adfmig_ci.azure.deployment.environment import Target
 from adfmig_ci.cutover.arguments import shown, within
 from adfmig_ci.discovery.lineage import ANY
 from adfmig_ci.factory import values
+from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.expressions import Node
 from adfmig_ci.factory.model import Factory
@@ -68,6 +69,13 @@ def overlap(pattern: str, other: str) -> bool:
     starts = sorted((each.partition(ANY)[0] for each in (pattern, other)), key=len)
     ends = sorted((each.rpartition(ANY)[2] for each in (pattern, other)), key=len)
     return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+
+
+def store_of(activity: Activity) -> Json:
+    """The `storeSettings` with which it reads files."""
+    return section(activity.settings, "source", "storeSettings") or section(
+        activity.settings, "storeSettings"
+    )
 
 
 def dataset_of(factory: Factory, reference: Json, passed: Json) -> Bound:

@@ -3,7 +3,7 @@
 from adfmig_ci.cutover.backfill import pipelines
 from adfmig_ci.cutover.backfill.kit import Kit, resource, runnable
 from adfmig_ci.cutover.backfill.pipelines import Parameter
-from adfmig_ci.cutover.model import Given, Part
+from adfmig_ci.cutover.model import Part
 
 FILES = "adfmig_reconcile_files"
 _COLUMNS = {
@@ -33,22 +33,18 @@ _NOTES = (
 )
 
 
-def build(given: Given) -> Part:
-    kit = Kit(given)
+def build(kit: Kit) -> Part:
     if not kit.databases:
         return Part()
     files, runnables = kit.files("reconcile"), []
     for readable in kit.readable:
-        purpose = f"Compares the catalog's tables with those of {readable[0].database.key}, row by row."
+        purpose = f"Compares the catalog's tables with those of {readable.used.database.key}, row by row."
         compared, own = kit.in_rounds("reconcile", readable, purpose, _SCOPE | _COLUMNS, {})
         runnables.append(compared)
         files |= own
-    purpose, parameters = (
-        "Compares the files that shadows wrote with those of the originals.",
-        _OF_FILES | _COLUMNS,
-    )
+    purpose = "Compares the files that shadows wrote with those of the originals."
+    parameters = _OF_FILES | _COLUMNS
     call = kit.notebook("reconcile", kit.databases[0], pipelines.passed(parameters) | {"compare": "files"})
     listed = [pipelines.step("Compare", "It fails on a difference.", pipelines.patient(call))]
     files |= resource("pipeline", FILES, pipelines.pipeline(purpose, listed, pipelines.declared(parameters)))
-    tables = [(used.database.key, table) for used, _, _ in kit.readable for table in used.tables]
-    return Part(files, [*runnables, runnable(FILES, purpose, parameters)], tables, kit.gaps, _NOTES)
+    return Part(files, [*runnables, runnable(FILES, purpose, parameters)], kit.tables, kit.gaps, _NOTES)

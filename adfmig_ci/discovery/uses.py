@@ -91,6 +91,11 @@ def dependents(factory: Factory, pipelines: set[Resource]) -> list[tuple[Resourc
     return sorted(links, key=lambda link: (link[0].file, link[1].file))
 
 
+def with_starters(factory: Factory, pipelines: set[Resource]) -> set[Resource]:
+    """They themselves, and their `dependents`."""
+    return pipelines | {starter for starter, _ in dependents(factory, pipelines)}
+
+
 def callees(factory: Factory, starter: Resource) -> Iterator[Resource]:
     """The pipelines that a trigger starts, or that a pipeline's active activities do."""
     references = starter.references
@@ -117,7 +122,10 @@ def started_by(factory: Factory, starters: Iterable[Resource]) -> set[Resource]:
     return reached
 
 
+def is_started(trigger: Resource) -> bool:
+    return str(member(trigger.properties, "runtimeState")).lower() == "started"
+
+
 def triggered(factory: Factory) -> set[Resource]:
     """What the triggers reach that Git shows as started."""
-    states = {each: str(member(each.properties, "runtimeState")) for each in factory.all("trigger")}
-    return started_by(factory, (trigger for trigger, state in states.items() if state.lower() == "started"))
+    return started_by(factory, filter(is_started, factory.all("trigger")))

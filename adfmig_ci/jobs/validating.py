@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from adfmig_ci.checks import adf_limits, run_checks
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.discovery.lineage import ANY, Actor
 from adfmig_ci.discovery.routes import Router
 from adfmig_ci.discovery.uses import Use, find_uses, triggered
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.layout import Site
 from adfmig_ci.factory.model import Factory
-from adfmig_ci.generated import DatabricksFiles, pattern_of
+from adfmig_ci.generated import DatabricksFiles, is_tagged, pattern_of
 from adfmig_ci.git.trees import CommitTree
 from adfmig_ci.jobs.each import Progress, each_factory
 from adfmig_ci.jobs.estate import Estate

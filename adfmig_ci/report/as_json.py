@@ -1,21 +1,18 @@
 """The report for programs. docs/report.md describes it; fields are only ever added."""
 
-import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from adfmig_ci.report.inert import json_text
 from adfmig_ci.report.model import FactoryReport, Row
 
 SCHEMA_VERSION = 1
 
 
 def as_json(factories: Iterable[FactoryReport]) -> str:
-    return dumps({"schema_version": SCHEMA_VERSION, "factories": [_factory(each) for each in factories]})
-
-
-def dumps(document: Any) -> str:
-    """On one line: Python's quick encoder cannot indent. CI runners act on `##[` and `##vso[` anywhere."""
-    return json.dumps(document, ensure_ascii=False, check_circular=False).replace("##", "#\\u0023") + "\n"
+    """On one line, since Python's quick encoder cannot indent."""
+    report = {"schema_version": SCHEMA_VERSION, "factories": [_factory(each) for each in factories]}
+    return json_text(report, indent=None) + "\n"
 
 
 def _objects(items: Iterable[NamedTuple]) -> list[dict[str, Any]]:

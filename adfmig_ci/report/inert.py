@@ -48,4 +48,5 @@ def label(text: str) -> str:
 
 def json_text(document: object, indent: int | None = 2) -> str:
     """Azure's runner acts on `##[` and `##vso[` anywhere in a line, and an escape means the same."""
-    return json.dumps(document, indent=indent, ensure_ascii=False).replace("##", "#\\u0023")
+    text = json.dumps(document, indent=indent, ensure_ascii=False, check_circular=False)
+    return text.replace("##", "#\\u0023")

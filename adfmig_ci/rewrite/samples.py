@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice, product
 
 from adfmig_ci.discovery.uses import Use
-from adfmig_ci.factory import values
+from adfmig_ci.factory import triggers, values
 from adfmig_ci.factory.activities import Activity
-from adfmig_ci.factory.documents import Json, entries, member, section, strings
+from adfmig_ci.factory.documents import Json, member, section, strings
 from adfmig_ci.factory.expressions import Call, ExpressionError, Literal, Node, paths
 from adfmig_ci.factory.model import Factory, Resource
 
@@ -87,7 +87,7 @@ def starts(factory: Factory) -> dict[str, list[Start]]:
         for call in (each for each in pipeline.activities if each.type == "ExecutePipeline"):
             add(section(call.settings, "pipeline"), (pipeline, call, section(call.settings, "parameters")))
     for trigger in factory.all("trigger"):
-        for start in (*entries(trigger.properties, "pipelines"), section(trigger.properties, "pipeline")):
+        for start in triggers.starts(trigger.properties):
             add(section(start, "pipelineReference"), (trigger, None, section(start, "parameters")))
     return found
 

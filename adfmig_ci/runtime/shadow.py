@@ -1,4 +1,7 @@
-"""Keeps a shadow's computed table names in its own catalog. `cutover` imports this, so it needs no Spark."""
+"""Keeps a shadow's computed table names in its own catalog. `cutover` imports this, so it needs no Spark.
+
+The translator refuses a third part by itself. SQL that 0.1.0 stored does not, nor need SQL that people edit.
+"""
 
 import re
 from typing import Any

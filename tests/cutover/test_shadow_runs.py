@@ -92,6 +92,20 @@ def test_a_computed_name_cannot_bring_the_live_catalog(tmp_path, oracle, clean_s
     assert (simulator.run("Load_shadow", {"name": "dbo.Orders"}).error, ids(clean_spark)) == (None, [])
 
 
+@pytest.mark.parametrize("compute", ["notebook", "warehouse"])
+def test_nor_can_one_in_sql_that_an_earlier_release_stored(tmp_path, oracle, clean_spark, compute):
+    stored = """CREATE OR REPLACE PROCEDURE dbo.usp_load(IN t STRING) LANGUAGE SQL SQL SECURITY INVOKER
+        AS BEGIN TRUNCATE TABLE IDENTIFIER('`' || replace(t, '.', '`.`') || '`'); END"""
+    files = with_lake(procedure(t=("String", "@pipeline().parameters.name")), parameters=NAME)
+    files["databricks/procedures/ls_dw/dbo.usp_load.sql"] = stored
+    simulator = oracle(cut(tmp_path, files, "--compute", compute))
+    # Without the pin, this name of three parts would be a table's.
+    assert simulator.run("Load_shadow", {"name": "main.dbo.orders"}).status == "Failed"
+    assert ids(clean_spark) == [1]
+    simulator.harms.clear()
+    assert (simulator.run("Load_shadow", {"name": "dbo.orders"}).error, ids(clean_spark)) == (None, [])
+
+
 def test_a_procedure_that_names_a_catalog_never_runs(tmp_path, oracle, clean_spark):
     written = "CREATE OR REPLACE PROCEDURE dbo.usp_load() AS BEGIN DELETE FROM sales.dbo.orders; END"
     late = script("@pipeline().parameters.name", name="Late")

@@ -6,14 +6,14 @@ from itertools import islice
 
 from adfmig_ci.azure.deployment.model import PARAMETER, Definition, Definitions, Key, Write, label
 from adfmig_ci.checks import STRUCTURE, run_check
-from adfmig_ci.checks.change import Change, is_tagged
+from adfmig_ci.checks.change import Change
 from adfmig_ci.discovery.routes import Router
 from adfmig_ci.discovery.uses import find_uses
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.factory.layout import DATABRICKS, KINDS
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import DatabricksFiles, runs_feed
+from adfmig_ci.generated import DatabricksFiles, is_tagged, runs_feed
 from adfmig_ci.settings import Settings
 
 # Studio saves much that the published schema forbids, so the service judges what people wrote.

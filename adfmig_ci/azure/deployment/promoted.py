@@ -7,7 +7,8 @@ from copy import deepcopy
 
 from adfmig_ci.azure.deployment.model import Definition
 from adfmig_ci.errors import Problem
-from adfmig_ci.factory.documents import Json, entries, member, section, spelling
+from adfmig_ci.factory.documents import Json, member, section, spelling
+from adfmig_ci.factory.triggers import started_name, starts
 
 KINDS = ("trigger", "dataset")
 CUSTOM = "arm-template-parameters-definition.json"  # where a team names more of them
@@ -37,9 +38,8 @@ def with_live_values(in_git: Definition, live: Definition) -> Definition:
 def _passed(trigger: Json) -> dict[str, list[Json]]:
     """The parameters of each start, by its pipeline."""
     found = defaultdict(list)
-    for start in filter(None, (*entries(trigger, "pipelines"), section(trigger, "pipeline"))):
-        name = str(member(start, "pipelineReference", "referenceName"))
-        found[name.lower()].append(section(start, "parameters"))
+    for start in starts(trigger):
+        found[started_name(start).lower()].append(section(start, "parameters"))
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from adfmig_ci.cutover.backfill import pipelines
 from adfmig_ci.cutover.backfill.kit import Kit
 from adfmig_ci.cutover.backfill.pipelines import Parameter
-from adfmig_ci.cutover.model import Gap, Given, Part
+from adfmig_ci.cutover.model import Gap, Part
 from adfmig_ci.discovery.lineage import ANY
 from adfmig_ci.factory.documents import section
 from adfmig_ci.factory.values import expression, quoted
@@ -23,13 +23,12 @@ _OWN = {
 }
 
 
-def build(given: Given) -> Part:
-    kit = Kit(given)
+def build(kit: Kit) -> Part:
     if not kit.readable:
         return Part(gaps=kit.gaps)
     files, runnables = kit.files("backfill"), []
     for readable in kit.readable:
-        used, url = readable[0], pipelines.in_place("url")
+        used, url = readable.used, pipelines.in_place("url")
         # Beside the run's own folder, which is deleted.
         saved = f"concat({url}, {quoted(f'-sql/{used.label}.sql')})"
         widgets = {"started": expression(pipelines.in_place("started")), "sqlUrl": expression(saved)}
@@ -39,8 +38,7 @@ def build(given: Given) -> Part:
         runnable, own = kit.in_rounds("backfill", readable, purpose, _OWN, widgets)
         runnables.append(runnable)
         files |= own
-    tables = [(used.database.key, table) for used, _, _ in kit.readable for table in used.tables]
-    return Part(files, runnables, tables, [*kit.gaps, *_unstaged(kit)], list(_notes(kit)))
+    return Part(files, runnables, kit.tables, [*kit.gaps, *_unstaged(kit)], list(_notes(kit)))
 
 
 def _unstaged(kit: Kit) -> Iterator[Gap]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from adfmig_ci.cutover.model import Given
 from adfmig_ci.discovery.routes import Database
 from adfmig_ci.factory import values
-from adfmig_ci.factory.documents import Json, member
+from adfmig_ci.factory.documents import Json, entries, member
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import Reference, pointing_to
@@ -66,7 +66,7 @@ class InUse(NamedTuple):
 
 def databases_in_use(given: Given) -> list[InUse]:
     tables: dict[Database, set[str]] = {}
-    for actor in given.migration.trace.actors if given.migration.trace else ():
+    for actor in given.actors:
         for touch in actor.touches if actor.moves else ():
             if touch.place.database:
                 tables.setdefault(touch.place.database, set()).add(touch.table)
@@ -126,10 +126,8 @@ def _upsert_keys(factory: Factory) -> dict[str, list[str]]:
     found = {}
     for pipeline in factory.all("pipeline"):
         for activity in pipeline.activities:
-            keys, outputs = (
-                member(activity.settings, "sink", "upsertSettings", "keys"),
-                activity.body.get("outputs"),
-            )
+            keys = member(activity.settings, "sink", "upsertSettings", "keys")
+            outputs = entries(activity.body, "outputs")
             if keys and isinstance(keys, list) and outputs and all(isinstance(each, str) for each in keys):
                 with suppress(Hold, Refusal, ExpressionError):
                     table = values.fixed_text(table_reference(resolve(factory, outputs[0], "outputs")))

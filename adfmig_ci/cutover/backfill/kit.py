@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from adfmig_ci.cutover.backfill import pipelines
 from adfmig_ci.cutover.backfill.databases import InUse, Way, databases_in_use
@@ -19,14 +20,16 @@ from adfmig_ci.rewrite.environments import Environments
 from adfmig_ci.rewrite.holds import Hold
 from adfmig_ci.rewrite.staged.finder import finder
 from adfmig_ci.rewrite.staged.places import Place, place_for, runtime_of
-from adfmig_ci.runtime.layout import ANY_FACTORY, BACKFILL_FILE
+from adfmig_ci.runtime.layout import BACKFILL_FILE
 from adfmig_ci.settings import FILE
 
-TABLES = {
+_TABLES = {
     "tables": Parameter("other tables than those in use, with commas between them; `*` is a wildcard"),
     "exclude": Parameter("tables to leave out"),
     "shadow": Parameter("true for the shadow catalog, in place of the live one", False),
 }
+_SCOPE = Parameter("to read over JDBC: the Databricks secret scope of this environment's Key Vault")
+_URL = Parameter("where the secret is only a password: the URL, with the user")
 
 
 def resource(folder: str, name: str, properties: Json) -> dict[str, bytes]:
@@ -37,17 +40,29 @@ def runnable(name: str, purpose: str, parameters: Mapping[str, Parameter]) -> Ru
     return Runnable(name, purpose, {key: each.about for key, each in parameters.items()})
 
 
+class Readable(NamedTuple):
+    """A database that a pipeline can read, and where its rows are staged."""
+
+    used: InUse
+    way: Way
+    place: Place
+
+
 class Kit:
     def __init__(self, given: Given) -> None:
         self.given = given
         self.databases = databases_in_use(given)
         self.gaps: list[Gap] = []
-        self.readable: list[tuple[InUse, Way, Place]] = []
+        self.readable: list[Readable] = []
         for used in self.databases:
             try:
-                self.readable.append((used, *self._reach(used)))
+                self.readable.append(Readable(used, *self._reach(used)))
             except Hold as hold:
                 self.gaps.append(Gap(used.database.key, f"{hold.reason.cause}. {hold.reason.next_step}"))
+
+    @property
+    def tables(self) -> list[tuple[str, str]]:
+        return [(each.used.database.key, table) for each in self.readable for table in each.used.tables]
 
     def _reach(self, used: InUse) -> tuple[Way, Place]:
         if str(used.database.server).endswith("-ondemand"):
@@ -87,26 +102,15 @@ class Kit:
     def in_rounds(
         self,
         notebook: str,
-        readable: tuple[InUse, Way, Place],
+        readable: Readable,
         purpose: str,
         own: Mapping[str, Parameter],
         widgets: Json,
     ) -> tuple[Runnable, dict[str, bytes]]:
         used, way, place = readable
         name = f"adfmig_{notebook}_{used.label}"
-        parameters = (
-            TABLES
-            | dict(own)
-            | {
-                "secretScope": Parameter(
-                    "to read over JDBC: the Databricks secret scope of this environment's Key Vault"
-                ),
-                "secretName": Parameter(
-                    "the secret with the connection string", way.secret[1] if way.secret else ""
-                ),
-                "jdbcUrl": Parameter("where the secret is only a password: the URL, with the user"),
-            }
-        )
+        secret = Parameter("the secret with the connection string", way.secret[1] if way.secret else "")
+        parameters = {**_TABLES, **own, "secretScope": _SCOPE, "secretName": secret, "jdbcUrl": _URL}
         call = self.notebook(
             notebook, used, pipelines.passed(parameters) | pipelines.round_widgets() | widgets
         )
@@ -143,19 +147,15 @@ class Kit:
     def _written_lakes(self) -> Iterator[str]:
         """The map of environments has only those that notebooks use. Git's hosts are its own factory's."""
         source, target = self.given.source, self.given.target
-        for pipeline in source.all("pipeline"):
-            for output in (
-                each for activity in pipeline.activities for each in entries(activity.body, "outputs")
-            ):
+        for activity in (each for pipeline in source.all("pipeline") for each in pipeline.activities):
+            for output in entries(activity.body, "outputs"):
                 with suppress(Hold, ExpressionError):
                     if found := lake_account(resolve(source, output, "outputs").service(source), source):
                         own = found[1] if target.is_home else None
                         yield from filter(None, [target.environment.lakes.get(found[0], own)])
 
     def _plan(self) -> Json:
-        given, target = self.given, self.given.target
-        sources = given.context.sources()
-        factory = target.name if target.name in target.map else ANY_FACTORY
+        given, sources, factory = self.given, self.given.context.sources(), self.given.map_key
 
         def entry(used: InUse) -> Json:
             key, name = used.database.key, used.database.name

@@ -127,27 +127,8 @@ def round_widgets() -> Json:
 
 def in_rounds(about: str, used: InUse, place: Place, notebook: Json, parameters: Json) -> Json:
     """The notebook's last output is the pipeline's return value, and its error the pipeline's."""
-    queries = "if(empty(trim(pipeline().parameters.secretScope)), variables('queries'), json('[]'))"
-    arguments = {"place": expression(_PLACE), "queries": expression(queries)}
-
-    def keep(name: str, why: str, source: str, after: Mapping[str, Sequence[str]]) -> Json:
-        return step(f"Keep {name}", why, activities.set_variable(name, source), after)
-
-    cause = (
-        "concat('It stopped: ', coalesce(activity('Work')?.error?.message, 'the notebook gave no output.'))"
-    )
-    one_round = [
-        step(
-            "Stage", "Over JDBC, the notebook reads by itself.", activities.call(reader_name(used), arguments)
-        ),
-        step("Work", "On all that was staged.", patient(notebook), {"Stage": _COMPLETED}),
-        keep("result", "That of the last round counts.", f"string({_OUTPUT})", {"Work": _SUCCEEDED}),
-        keep("staged", "The folders of the next round.", f"{_OUTPUT}.staged", {"Keep result": _SUCCEEDED}),
-        keep("queries", "With none, the loop ends.", f"{_OUTPUT}.next", {"Keep staged": _SUCCEEDED}),
-        keep("error", "It ends the loop.", cause, {"Keep queries": ["Failed", "Skipped"]}),
-    ]
     is_done = "empty(variables('queries'))"
-    loop = activities.until(f"or({is_done}, not(empty(variables('error'))))", one_round)
+    loop = activities.until(f"or({is_done}, not(empty(variables('error'))))", _round(used, notebook))
     where: dict[str, Any] = {each: expression(in_place(each)) for each in ("account", "container", "folder")}
     staging = pointing_to("Dataset", place.dataset) | {"parameters": where | {"file": ""}}
     error = "if(empty(variables('error')), 'It ran out of time. Run it again.', variables('error'))"
@@ -171,3 +152,25 @@ def in_rounds(about: str, used: InUse, place: Place, notebook: Json, parameters:
     return pipeline(
         about, listed, parameters, {"queries": {"type": "Array", "defaultValue": catalog}} | variables
     )
+
+
+def _round(used: InUse, notebook: Json) -> list[Json]:
+    queries = "if(empty(trim(pipeline().parameters.secretScope)), variables('queries'), json('[]'))"
+    arguments = {"place": expression(_PLACE), "queries": expression(queries)}
+
+    def keep(name: str, why: str, source: str, after: Mapping[str, Sequence[str]]) -> Json:
+        return step(f"Keep {name}", why, activities.set_variable(name, source), after)
+
+    cause = (
+        "concat('It stopped: ', coalesce(activity('Work')?.error?.message, 'the notebook gave no output.'))"
+    )
+    return [
+        step(
+            "Stage", "Over JDBC, the notebook reads by itself.", activities.call(reader_name(used), arguments)
+        ),
+        step("Work", "On all that was staged.", patient(notebook), {"Stage": _COMPLETED}),
+        keep("result", "That of the last round counts.", f"string({_OUTPUT})", {"Work": _SUCCEEDED}),
+        keep("staged", "The folders of the next round.", f"{_OUTPUT}.staged", {"Keep result": _SUCCEEDED}),
+        keep("queries", "With none, the loop ends.", f"{_OUTPUT}.next", {"Keep staged": _SUCCEEDED}),
+        keep("error", "It ends the loop.", cause, {"Keep queries": ["Failed", "Skipped"]}),
+    ]

@@ -70,11 +70,7 @@ def _opening(facts: Facts) -> Iterator[str]:
 def _overview(facts: Facts) -> str:
     given, target = facts.given, facts.given.target
     counts = Counter(row.status for row in facts.report.activities)
-    live = (
-        code(target.name)
-        if target.name in target.map and target.name[0] != "("
-        else f"{UNKNOWN} Git does not say"
-    )
+    live = code(given.live_name) if given.live_name else f"{UNKNOWN} Git does not say"
     moving = (
         f"{counted(len(facts.moving()), 'pipeline')}, started by"
         f" {counted(len(facts.affected('trigger')), 'trigger')}"
@@ -94,6 +90,6 @@ def _overview(facts: Facts) -> str:
         ),
         ("Synapse activities", ", ".join(f"{count:,} {status}" for status, count in counts.most_common())),
         ("Workspace", f"{code(target.workspace_url)}, warehouse {code(target.entry.get('warehouseId'))}"),
-        *(("Catalog", f"{code(live)}, and {code(shadow)} for shadows") for live, shadow in catalogs),
+        *(("Catalog", f"{code(own)}, and {code(shadow)} for shadows") for own, shadow in catalogs),
     ]
     return table(("", ""), rows)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from adfmig_ci.cutover.places import Location, Place, account_of, dataset_of, overlap
+from adfmig_ci.cutover.places import Location, Place, account_of, dataset_of, overlap, store_of
 from adfmig_ci.cutover.runbook.ends import Ends
 from adfmig_ci.cutover.runbook.facts import Facts
 from adfmig_ci.cutover.runbook.markdown import UNKNOWN, cite, code, names, prose, table
-from adfmig_ci.cutover.runbook.rollback import cited, table_name, written_tables
+from adfmig_ci.cutover.runbook.tables import cited, table_name, written_tables
 from adfmig_ci.discovery.lineage import ANY
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
@@ -66,8 +66,7 @@ def _readers(facts: Facts) -> dict[Place, list[str]]:
     found = defaultdict(list)
     for pipeline in facts.given.source.all("pipeline"):
         for activity in pipeline.activities:
-            settings = activity.settings
-            store = section_of(settings, "source", "storeSettings") or section_of(settings, "storeSettings")
+            settings, store = activity.settings, store_of(activity)
             references = [*entries(activity.body, "inputs"), section_of(settings, "dataset")] if store else ()
             for place in filter(None, (_place(facts, each, store, {}) for each in references if each)):
                 found[place].append(f"{pipeline.name}/{activity.name}")
@@ -119,8 +118,8 @@ def _calls(pipelines: list[Resource]) -> Iterator[tuple[str, ...]]:
 
 
 def _tables(facts: Facts) -> Iterator[tuple[str, str, str]]:
-    trace, readers = facts.given.migration.trace, defaultdict(list)
-    for actor in trace.actors if trace else ():
+    readers = defaultdict(list)
+    for actor in facts.given.actors:
         for name in actor.tables(written=False):
             readers[name, actor.moves or actor.was_moved].append(actor)
     for database, name in written_tables(facts):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from adfmig_ci.cutover.arguments import passed, shown, within
 from adfmig_ci.cutover.model import Given
-from adfmig_ci.cutover.places import Location, Place, account_of, dataset_of
+from adfmig_ci.cutover.places import Location, Place, account_of, dataset_of, store_of
 from adfmig_ci.cutover.runbook.markdown import is_secret
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
@@ -21,7 +21,7 @@ _QUERIES = ("sqlReaderQuery", "oracleReaderQuery", "query")
 
 
 class End(NamedTuple):
-    role: str  # "Query", "Calls", "Reads" or "Writes"
+    role: str  # as the runbook words it, such as "Query", "Calls" or "Writes"
     text: str | None  # None where it cannot be read
     key: str  # of its property, from the activity
 
@@ -32,33 +32,34 @@ class Ends:
 
     def of(self, activity: Activity) -> Iterator[End]:
         settings = activity.settings
-        source, sink = section(settings, "source"), section(settings, "sink")
-        texts = [(f"source/{key}", member(source, key)) for key in _QUERIES]
-        texts += (
-            (f"scripts/{n}/text", member(each, "text")) for n, each in enumerate(entries(settings, "scripts"))
-        )
-        found = [End("Query", self._text(given), f"typeProperties/{key}") for key, given in texts if given]
-        found += self._call(source, "source/sqlReaderStoredProcedureName")
-        found += self._call(settings, "storedProcedureName")
-        for n, block in enumerate(entries(settings, "scripts")):
-            if listed := self._listed(
-                {str(member(each, "name")): each for each in entries(block, "parameters")}
-            ):
-                found.append(End("With", listed, f"typeProperties/scripts/{n}/parameters"))
-        yield from found
-        store = section(source, "storeSettings") or section(settings, "storeSettings")
-        inputs = {
-            "inputs/0": entries(activity.body, "inputs")[:1],
-            "typeProperties/dataset": [section(settings, "dataset")],
-        }
-        for key, references in inputs.items() if not found else ():
-            yield from (End("Reads", self.dataset(each, store), key) for each in references if each)
-        if script := member(sink, "preCopyScript"):
+        yield from list(self._sql(settings)) or self._inputs(activity)
+        if script := member(settings, "sink", "preCopyScript"):
             yield End("First runs", self._text(script), "typeProperties/sink/preCopyScript")
         for each in entries(activity.body, "outputs")[:1]:
             yield End("Writes", self.dataset(each, {}), "outputs/0")
         if activity.type == "ExecuteDataFlow":
             yield from self._of_flow(section(settings, "dataflow"))
+
+    def _sql(self, settings: Json) -> Iterator[End]:
+        source, blocks = section(settings, "source"), list(enumerate(entries(settings, "scripts")))
+        texts = [(f"source/{key}", member(source, key)) for key in _QUERIES]
+        texts += ((f"scripts/{n}/text", member(block, "text")) for n, block in blocks)
+        yield from (End("Query", self._text(given), f"typeProperties/{key}") for key, given in texts if given)
+        yield from self._call(source, "source/sqlReaderStoredProcedureName")
+        yield from self._call(settings, "storedProcedureName")
+        for n, block in blocks:
+            parameters = {str(member(each, "name")): each for each in entries(block, "parameters")}
+            if parameters:
+                yield End("With", self._listed(parameters), f"typeProperties/scripts/{n}/parameters")
+
+    def _inputs(self, activity: Activity) -> Iterator[End]:
+        inputs = {
+            "inputs/0": next(iter(entries(activity.body, "inputs")), None),
+            "typeProperties/dataset": section(activity.settings, "dataset"),
+        }
+        for key, reference in inputs.items():
+            if reference:
+                yield End("Reads", self.dataset(reference, store_of(activity)), key)
 
     def _of_flow(self, call: Json) -> Iterator[End]:
         """A data flow's own expressions are shown as they are, with `$name` for its parameters."""

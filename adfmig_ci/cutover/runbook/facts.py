@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from adfmig_ci.cutover.model import Given, Part
 from adfmig_ci.cutover.shadow import Shadows
-from adfmig_ci.discovery.uses import dependents
+from adfmig_ci.discovery.uses import with_starters
 from adfmig_ci.factory.model import Resource
 from adfmig_ci.report.model import REWRITTEN, FactoryReport
 
@@ -29,6 +29,5 @@ class Facts(NamedTuple):
 
     def affected(self, kind: str) -> list[Resource]:
         """Those, and the pipelines and triggers that start them at any remove."""
-        moving, source = self.moving(), self.given.source
-        found = moving | {starter for starter, _ in dependents(source, moving)}
-        return [each for each in source.all(kind) if each in found]
+        found = with_starters(self.given.source, self.moving())
+        return [each for each in self.given.source.all(kind) if each in found]

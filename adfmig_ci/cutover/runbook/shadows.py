@@ -1,14 +1,15 @@
 """What the shadows run, and what they leave out."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from adfmig_ci.cutover.deploying import overrides_of
 from adfmig_ci.cutover.runbook.facts import Facts
 from adfmig_ci.cutover.runbook.markdown import UNKNOWN, bullets, cite, code, names, prose, table
-from adfmig_ci.cutover.runbook.rollback import cited
-from adfmig_ci.cutover.shadow.triggers import started_name, starts
+from adfmig_ci.cutover.runbook.tables import cited
 from adfmig_ci.discovery.lineage import Actor
 from adfmig_ci.factory.documents import member
+from adfmig_ci.factory.triggers import started_name, starts
 from adfmig_ci.generated import SHADOW
 
 
@@ -55,18 +56,16 @@ def _titled(title: str, block: str) -> list[str]:
 
 
 def _overview(facts: Facts) -> Iterator[tuple[str, str, str]]:
-    starters: dict[str, dict[str, None]] = {}
+    starters: dict[str, dict[str, None]] = defaultdict(dict)
     for trigger, properties in facts.shadows.triggers.items():
         for start in starts(properties):
-            starters.setdefault(started_name(start).lower(), {})[trigger.name + SHADOW] = None
+            starters[started_name(start).lower()][trigger.name + SHADOW] = None
     for shade in facts.shadows.shades:
         for child in shade.calls.values():
-            starters.setdefault((child.pipeline.name + SHADOW).lower(), {})[shade.pipeline.name + SHADOW] = (
-                None
-            )
+            starters[child.pipeline.name.lower() + SHADOW][shade.pipeline.name + SHADOW] = None
     for shade in facts.shadows.shades:
         name = shade.pipeline.name + SHADOW
-        yield code(name), names(starters.get(name.lower(), ()), 4) or "you", str(len(shade.inactive) or "")
+        yield code(name), names(starters[name.lower()], 4) or "you", str(len(shade.inactive) or "")
 
 
 def _cautions(facts: Facts) -> Iterator[str]:
@@ -80,9 +79,7 @@ def _cautions(facts: Facts) -> Iterator[str]:
             yield (
                 f"{name} fires with the original. If that moves or deletes the file first, the shadow fails."
             )
-    for original in (
-        dict.fromkeys(shadows.origins.values()) if facts.given.target.environment.overrides else ()
-    ):
+    for original in dict.fromkeys(shadows.origins.values()):
         paths = [each.path for each in overrides_of(original, facts.given) if each.variables]
         if paths and original.kind != "linkedservice":
             yield (
@@ -97,8 +94,7 @@ def _cautions(facts: Facts) -> Iterator[str]:
 
 def _unproven(facts: Facts) -> Iterator[tuple[str, str]]:
     running = {(shade.pipeline.file, each.pointer) for shade in facts.shadows.shades for each in shade.steps}
-    trace, writers = facts.given.migration.trace, dict[str, list[Actor]]()
-    actors = trace.actors if trace else ()
+    actors, writers = facts.given.actors, dict[str, list[Actor]]()
     used = {
         touch.table for actor in actors if (actor.file, actor.pointer) in running for touch in actor.touches
     }

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from adfmig_ci.cutover.arguments import passed, shown
 from adfmig_ci.cutover.runbook.ends import End, Ends
 from adfmig_ci.cutover.runbook.facts import Facts
 from adfmig_ci.cutover.runbook.markdown import UNKNOWN, bullets, cite, code, is_secret, names, sql
-from adfmig_ci.discovery.uses import dependents, is_switched_off
+from adfmig_ci.discovery.uses import is_switched_off, with_starters
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section
@@ -22,46 +23,41 @@ _LONGEST_SQL = 2000
 _OF_THE_RUN = re.compile(r"\b(?:item\(\)|(?:activity|variables)\('[^']*'\)|pipeline\(\)\.parameters\.\w+)")
 
 
+class _Start(NamedTuple):
+    pipeline: str
+    given: Json  # its parameters
+    outer: values.Arguments  # those of its caller
+    citation: str
+
+
 class Tracer:
     def __init__(self, facts: Facts) -> None:
         self._given, self._factory = facts.given, facts.given.source
         self._rows = {(row.file, row.pointer): row for row in facts.report.activities}
         direct = {self._factory.resources[file] for file, _ in self._rows}
         self._told: set[tuple[Resource, str]] = set()
-        self._leading = direct | {starter for starter, _ in dependents(self._factory, direct)}
+        self._leading = with_starters(self._factory, direct)
 
     def trace(self, name: str, given: Json, citation: str) -> Iterator[str]:
         """A pipeline that is called again with the same values is told once."""
-        todo: list[tuple[str, Json, values.Arguments, str]] = [(name, given, {}, citation)]
+        todo = [_Start(name, given, {}, citation)]
         runs = 0
         while todo and runs < _MOST_RUNS:
             name, given, outer, citation = todo.pop()
-            for pipeline in (
-                each for each in self._factory.named("pipeline", name)[:1] if each in self._leading
-            ):
-                arguments = _arguments(pipeline, given, outer)
-                key = pipeline, str({k: str(v) for k, v in arguments.items()})
-                runs += 1
-                is_told = key in self._told
-                self._told.add(key)
-                yield (
-                    f"**Runs {code(pipeline.name)}**, {citation}"
-                    + ", with the same values as above" * is_told
-                )
-                if is_told:
-                    continue
-                yield bullets(
-                    [*_parameters(pipeline, given, arguments), *self._activities(pipeline, arguments)]
-                )
-                calls = (
-                    each
-                    for each in pipeline.activities
-                    if each.type == "ExecutePipeline" and not is_switched_off(each)
-                )
-                for call in reversed(list(calls)):
-                    child = str(member(call.settings, "pipeline", "referenceName"))
-                    where = cite(pipeline, call.pointer, "typeProperties")
-                    todo.append((child, section(call.settings, "parameters"), arguments, where))
+            pipeline = next(iter(self._factory.named("pipeline", name)), None)
+            if not pipeline or pipeline not in self._leading:
+                continue
+            runs += 1
+            arguments = _arguments(pipeline, given, outer)
+            heading = f"**Runs {code(pipeline.name)}**, {citation}"
+            key = pipeline, str({k: str(v) for k, v in arguments.items()})
+            if key in self._told:
+                yield f"{heading}, with the same values as above"
+                continue
+            self._told.add(key)
+            yield heading
+            yield bullets([*_parameters(pipeline, given, arguments), *self._activities(pipeline, arguments)])
+            todo += reversed(list(_calls(pipeline, arguments)))
         if todo:
             yield (
                 f"The trace stops after {_MOST_RUNS} runs. [Pipelines](#pipelines) has the rest, without"
@@ -77,6 +73,14 @@ class Tracer:
                     f" {cite(pipeline, activity.pointer)}"
                 )
                 yield f"{head}\n{bullets(_lines(activity, row, list(ends.of(activity))))}".rstrip()
+
+
+def _calls(pipeline: Resource, arguments: values.Arguments) -> Iterator[_Start]:
+    for call in pipeline.activities:
+        if call.type == "ExecutePipeline" and not is_switched_off(call):
+            child = str(member(call.settings, "pipeline", "referenceName"))
+            where = cite(pipeline, call.pointer, "typeProperties")
+            yield _Start(child, section(call.settings, "parameters"), arguments, where)
 
 
 def _arguments(pipeline: Resource, given: Json, outer: values.Arguments) -> values.Arguments:

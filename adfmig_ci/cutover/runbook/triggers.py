@@ -6,11 +6,11 @@ from typing import Any
 from adfmig_ci.cutover.runbook.facts import Facts
 from adfmig_ci.cutover.runbook.markdown import UNKNOWN, cite, code, names, table, value
 from adfmig_ci.cutover.runbook.tracing import Tracer
-from adfmig_ci.cutover.shadow.triggers import started_name, starts
-from adfmig_ci.discovery.uses import callees, started_by
+from adfmig_ci.discovery.uses import callees, is_started, started_by
 from adfmig_ci.factory.documents import Json, entries, member
 from adfmig_ci.factory.documents import section as section_of
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.triggers import started_name, starts
 
 _CLOCK = ("hours", "minutes")
 # For each type: what a property means, its path, and what holds without it.
@@ -48,10 +48,6 @@ _PROPERTIES: dict[str, list[tuple[str, str, str]]] = {
         ("Further filters", "advancedFilters", "none"),
     ],
 }
-
-
-def is_started(trigger: Resource) -> bool:
-    return str(member(trigger.properties, "runtimeState")).lower() == "started"
 
 
 def section(facts: Facts) -> Iterator[str]:

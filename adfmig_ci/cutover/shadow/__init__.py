@@ -7,16 +7,17 @@ from typing import NamedTuple
 from adfmig_ci.cutover.deploying import as_deployed
 from adfmig_ci.cutover.model import Given
 from adfmig_ci.cutover.shadow import checking, databricks
-from adfmig_ci.cutover.shadow.activities import Judge, is_generated
+from adfmig_ci.cutover.shadow.activities import Judge
 from adfmig_ci.cutover.shadow.handovers import hand_over
 from adfmig_ci.cutover.shadow.model import Harmful, Remark
 from adfmig_ci.cutover.shadow.pipelines import Shade, Shading, reached
 from adfmig_ci.cutover.shadow.resources import Resources
-from adfmig_ci.cutover.shadow.triggers import follow_shadows, shadow_trigger, started_name, starts
-from adfmig_ci.discovery.uses import dependents
+from adfmig_ci.cutover.shadow.triggers import follow_shadows, shadow_trigger
+from adfmig_ci.discovery.uses import with_starters
 from adfmig_ci.factory.documents import Json, section
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import SHADOW, TAG
+from adfmig_ci.factory.triggers import started_name, starts
+from adfmig_ci.generated import SHADOW, is_tagged
 from adfmig_ci.report.model import REWRITTEN
 
 
@@ -63,9 +64,9 @@ def build(given: Given, start: datetime) -> Shadows:
 
 def _with_migrated_work(factory: Factory) -> list[Resource]:
     """Also from earlier waves, whose shadows keep the shadow catalog up to date."""
-    own = [each for each in factory.all("pipeline") if not is_generated(each)]
-    direct = {each for each in own if any(step.description.startswith(TAG) for step in each.activities)}
-    everything = direct | {starter for starter, _ in dependents(factory, direct)}
+    own = [each for each in factory.all("pipeline") if not is_tagged(each)]
+    direct = {each for each in own if any(is_tagged(step) for step in each.activities)}
+    everything = with_starters(factory, direct)
     return [each for each in own if each in everything]
 
 
@@ -73,9 +74,7 @@ def _nothing_left(shade: Shade) -> str:
     """Why none of its migrated activities can run."""
     shades = reached([shade])
     causes = ((each, why) for shade in shades for each, why in shade.inactive.items())
-    ranked = sorted(
-        causes, key=lambda cause: not (cause[0].description.startswith(TAG) or cause[0].is_container)
-    )
+    ranked = sorted(causes, key=lambda cause: not (is_tagged(cause[0]) or cause[0].is_container))
     if not ranked:
         return "Its migrated activities are inactive in the original"
     activity, why = ranked[0]
@@ -115,6 +114,6 @@ def _differences(given: Given, shades: Sequence[Shade]) -> Iterator[Remark]:
                     pipeline, activity, f"It is {status}, so it reads live Synapse, not the shadow catalog"
                 )
         for loop in (each for each in pipeline.activities if each.type == "Until" and shade.runs(each)):
-            if any(loop in each.ancestors and each.description.startswith(TAG) for each in shade.steps):
+            if any(loop in each.ancestors and is_tagged(each) for each in shade.steps):
                 text = "If it waits for a table that no shadow writes, it runs until its timeout"
                 yield Remark(pipeline, loop, text)

@@ -1,6 +1,5 @@
 """The allow-list: what a shadow may run of one activity. Whatever no rule here accepts is made inactive."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 from adfmig_ci.cutover.model import Given
 from adfmig_ci.cutover.shadow.flows import data_flow
 from adfmig_ci.cutover.shadow.lake import Lake
-from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope
+from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope, copied
 from adfmig_ci.cutover.shadow.notebooks import Notebooks, require_confined
 from adfmig_ci.cutover.shadow.stores import Stores
 from adfmig_ci.factory import values
@@ -17,7 +16,7 @@ from adfmig_ci.factory.activities import BRANCHES, LOOPS, Activity
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import reference
-from adfmig_ci.generated import DATABRICKS_RESOURCE, FINDER, HELPER, TAG, for_helper
+from adfmig_ci.generated import DATABRICKS_RESOURCE, FINDER, HELPER, for_helper, is_tagged
 from adfmig_ci.jobs.lineage.evidence import outline
 from adfmig_ci.rewrite.datasets import resolve
 from adfmig_ci.rewrite.staged.finder import folders
@@ -39,11 +38,6 @@ _WHY_NOT = {
 }
 
 
-def copied(node: Any) -> Any:
-    """Several times quicker than `deepcopy`."""
-    return json.loads(json.dumps(node))
-
-
 def replaced(pipeline: Resource, bodies: Mapping[Activity, Json]) -> Json:
     """Its properties, with these bodies themselves in place of those activities."""
     properties: Json = copied(pipeline.properties)
@@ -55,10 +49,6 @@ def replaced(pipeline: Resource, bodies: Mapping[Activity, Json]) -> Json:
                 holder = holder[int(step) if isinstance(holder, list) else step]
             holder[int(index)] = bodies[activity]
     return properties
-
-
-def is_generated(resource: Resource) -> bool:
-    return resource.description.startswith(TAG)
 
 
 class Judge:
@@ -109,16 +99,14 @@ class Judge:
         call, parameters = section(settings, "pipeline"), section(settings, "parameters")
         child = resolve(self._factory, call, "pipeline").resource
         is_shared = child.name in self._maps
-        if not is_generated(child) or member(parameters, "environments") or (scope.child and not is_shared):
+        if not is_tagged(child) or member(parameters, "environments") or (scope.child and not is_shared):
             raise Harmful("A generated pipeline that it calls has been changed", child.name)
         if child.name == HELPER:
             require_confined(member(parameters, "statement"), scope)
         if is_shared:
             if child not in self._shared:
-                self._shared[child] = self._whole(child, scope._replace(child=child, arguments={}))
-                section(self._shared[child].body, "parameters", "environments")["defaultValue"] = self._maps[
-                    child.name
-                ]
+                self._shared[child] = whole = self._whole(child, scope._replace(child=child, arguments={}))
+                section(whole.body, "parameters", "environments")["defaultValue"] = self._maps[child.name]
             inner = self._shared[child]
         else:
             arguments = values.arguments_for(child.parameters, parameters)

@@ -8,7 +8,7 @@ from adfmig_ci.cutover.shadow.notebooks import NOTEBOOKS, PROCEDURES
 from adfmig_ci.factory.documents import Json, section, studio_bytes
 from adfmig_ci.generated import ENVIRONMENTS, notebook_file
 from adfmig_ci.rewrite import support
-from adfmig_ci.runtime.layout import ANY_FACTORY, ENVIRONMENTS_FORMAT
+from adfmig_ci.runtime.layout import ENVIRONMENTS_FORMAT
 
 
 def shadow_map(given: Given) -> Json:
@@ -18,7 +18,7 @@ def shadow_map(given: Given) -> Json:
     entry = (
         target.entry | {"catalogs": dict(given.shadow_catalogs)} | ({"staging": staging} if staging else {})
     )
-    return {target.name if target.name in target.map else ANY_FACTORY: entry}
+    return {given.map_key: entry}
 
 
 def _moved(url: str, container: str) -> str:

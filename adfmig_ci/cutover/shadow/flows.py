@@ -1,10 +1,8 @@
 """The rule for a data flow: it may read anything, and write only files through datasets."""
 
-from copy import deepcopy
-
 from adfmig_ci.cutover.places import dataset_of
 from adfmig_ci.cutover.shadow.lake import Lake
-from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope, allow_only
+from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope, allow_only, copied
 from adfmig_ci.factory.documents import Json, entries, member, section, spelling
 from adfmig_ci.factory.flows import ScriptError, Transformation, parse_script, script_text
 from adfmig_ci.factory.model import Factory
@@ -39,7 +37,7 @@ def data_flow(result: Harmless, scope: Scope, factory: Factory, lake: Lake) -> N
         steps = parse_script(script_text(flow.settings)).transformations
     except ScriptError as error:
         raise Harmful("Its data flow cannot be read", str(error)) from None
-    properties = deepcopy(flow.properties)
+    properties = copied(flow.properties)
     sinks = {str(member(each, "name")): each for each in entries(properties, "typeProperties", "sinks")}
     if sinks.keys() != {step.name for step in steps if step.function == "sink"}:
         raise Harmful("Its data flow's script does not describe each sink")

@@ -62,9 +62,8 @@ class _Runs:
             self._within[shade] = {
                 w: None for each in (*shade.steps, *shade.calls) for w in self._of(shade, each)
             }
-        self.near = {
-            shade: dict(writers) for shade, writers in self._within.items()
-        }  # in any run that has it
+        # The writers in any run that has the shade.
+        self.near = {shade: dict(writers) for shade, writers in self._within.items()}
         self._at_start: dict[Shade, Writers] = defaultdict(dict)
         for shade in reversed(children_first):
             for call, child in shade.calls.items() if self.near[shade] else ():

@@ -1,18 +1,17 @@
 """Moves a shadow's files from `container/path` to `<shadow container>/container/path` of the same account."""
 
-from copy import deepcopy
 from typing import Any
 
 from adfmig_ci.cutover.model import Given
 from adfmig_ci.cutover.places import Location, Place, account_of, overlap
-from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope
+from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope, copied
 from adfmig_ci.discovery.lineage import ANY
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member, section, spelling
 from adfmig_ci.factory.expressions import Node
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import reference
-from adfmig_ci.generated import TAG
+from adfmig_ci.generated import is_tagged
 from adfmig_ci.rewrite.datasets import Bound, resolve
 from adfmig_ci.rewrite.staged.child import found
 from adfmig_ci.rewrite.staged.places import NAME
@@ -56,7 +55,7 @@ class Lake:
     def is_staging(self, dataset: Bound, scope: Scope) -> bool:
         """A generated child gets that folder from the shadows' own map."""
         resource = dataset.resource
-        is_generated = resource.name.startswith(NAME) and resource.description.startswith(TAG)
+        is_generated = resource.name.startswith(NAME) and is_tagged(resource)
         return bool(
             scope.child and is_generated and str(dataset.arguments.get("container")) == found("container")
         )
@@ -100,7 +99,7 @@ class Lake:
     def _can_move(self, dataset: Bound) -> bool:
         resource = dataset.resource
         kind = str(member(resource.settings, "location", "type"))
-        return kind in CONTAINER_KEYS and not resource.description.startswith(TAG)
+        return kind in CONTAINER_KEYS and not is_tagged(resource)
 
     def _place(self, dataset: Bound, store: Json, scope: Scope) -> Place:
         return Place.of(
@@ -108,7 +107,7 @@ class Lake:
         )
 
     def _move(self, dataset: Bound, body: Json, result: Harmless) -> None:
-        properties = deepcopy(dataset.resource.properties)
+        properties = copied(dataset.resource.properties)
         location = section(properties, "typeProperties", "location")
         old = [
             location.pop(spelling(location, key), None) for key in (*CONTAINER_KEYS.values(), "folderPath")

@@ -1,5 +1,6 @@
 """What the parts of a shadow pass to each other."""
 
+import json
 from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -58,6 +59,11 @@ class Remark(NamedTuple):
     pipeline: Resource
     activity: Activity
     text: str
+
+
+def copied(node: Any) -> Any:
+    """Several times quicker than `deepcopy`."""
+    return json.loads(json.dumps(node))
 
 
 def allow_only(given: Json, known: Sequence[str], where: str) -> None:

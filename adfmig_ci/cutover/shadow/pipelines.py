@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from adfmig_ci.checks.adf_limits import MAX_PIPELINE_NAME
-from adfmig_ci.cutover.shadow.activities import CONTROL, Judge, is_generated
+from adfmig_ci.cutover.shadow.activities import CONTROL, Judge
 from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope
 from adfmig_ci.cutover.shadow.starving import Starving, is_within, variable_set_by
 from adfmig_ci.discovery.uses import is_switched_off
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import SHADOW, TAG
+from adfmig_ci.generated import SHADOW, is_tagged
 from adfmig_ci.rewrite.holds import Hold, as_holds
 
 
@@ -35,6 +35,18 @@ class Shade:
             each for each in self.pipeline.activities if variable_set_by(each) == "pipelinereturnvalue"
         )
         return any(not self.runs(each) and not is_switched_off(each) for each in setters)
+
+    def starve(self) -> None:
+        """Makes inactive what needs an inactive activity, here or in a child."""
+        partial = [each for each, child in self.calls.items() if child.is_partial]
+        partial += (each for each, step in self.steps.items() if step.omits)
+        self.is_partial = bool(self.inactive or partial)
+        if self.is_partial:
+            without_return = [each for each, child in self.calls.items() if child.lacks_return]
+            Starving(self.pipeline, self.inactive, partial, without_return).spread()
+            self.inactive = {k: v for k, v in self.inactive.items() if not is_within(k, self.inactive)}
+            self.steps = {each: step for each, step in self.steps.items() if self.runs(each)}
+            self.calls = {each: child for each, child in self.calls.items() if self.runs(each)}
 
 
 class Shading:
@@ -62,16 +74,8 @@ class Shading:
         for activity in pipeline.activities:
             if activity.type not in CONTROL and not is_switched_off(activity):
                 self._decide(shade, activity)
-        partial = [each for each, child in shade.calls.items() if child.is_partial]
-        partial += (each for each, step in shade.steps.items() if step.omits)
-        if shade.inactive or partial:
-            without_return = [each for each, child in shade.calls.items() if child.lacks_return]
-            Starving(pipeline, shade.inactive, partial, without_return).spread()
-            shade.inactive = {k: v for k, v in shade.inactive.items() if not is_within(k, shade.inactive)}
-            shade.steps = {each: step for each, step in shade.steps.items() if shade.runs(each)}
-            shade.calls = {each: child for each, child in shade.calls.items() if shade.runs(each)}
-            shade.is_partial = True
-        shade.has_work = any(each.description.startswith(TAG) for each in shade.steps) or any(
+        shade.starve()
+        shade.has_work = any(is_tagged(each) for each in shade.steps) or any(
             child.has_work for child in shade.calls.values()
         )
         self._shades[pipeline] = shade
@@ -81,7 +85,7 @@ class Shading:
         try:
             with as_holds():
                 child = self._judge.callee(activity) if activity.type == "ExecutePipeline" else None
-            if child and not is_generated(child):
+            if child and not is_tagged(child):
                 if self.refusal(child):
                     raise Harmful("It calls a pipeline that has no shadow", child.name)
                 shade.calls[activity] = self.shade(child)

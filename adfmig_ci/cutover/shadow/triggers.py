@@ -5,23 +5,14 @@ from calendar import monthrange
 from collections.abc import Collection
 from datetime import datetime, timedelta, timezone
 
-from adfmig_ci.cutover.shadow.activities import copied
-from adfmig_ci.cutover.shadow.model import Harmful
+from adfmig_ci.cutover.shadow.model import Harmful, copied
 from adfmig_ci.factory.documents import Json, entries, member, section, spelling
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.triggers import started_name, starts
 from adfmig_ci.generated import SHADOW
 
 _TYPES = ("ScheduleTrigger", "TumblingWindowTrigger", "BlobEventsTrigger", "CustomEventsTrigger")
 _MINUTES = {"minute": 1, "hour": 60}
-
-
-def starts(properties: Json) -> list[Json]:
-    """Each pipeline that a trigger starts, with its parameters."""
-    return [*entries(properties, "pipelines"), *filter(None, [section(properties, "pipeline")])]
-
-
-def started_name(start: Json) -> str:
-    return str(member(start, "pipelineReference", "referenceName"))
 
 
 def shadow_trigger(trigger: Resource, pipelines: Collection[str], start: datetime) -> Json:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
-from adfmig_ci.checks.change import is_tagged
 from adfmig_ci.discovery.lineage import ANY, Actor, Pipeline, Place, Touch, Trace
 from adfmig_ci.discovery.routes import Database, Router
 from adfmig_ci.discovery.selection import folder_of, labelled
@@ -15,6 +14,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.factory.model import Factory, Resource
+from adfmig_ci.generated import is_tagged
 from adfmig_ci.jobs.lineage.definitions import Access, Definitions, footprint_of
 from adfmig_ci.jobs.lineage.evidence import Evidence, outline
 from adfmig_ci.jobs.lineage.flow_ends import FlowEnds

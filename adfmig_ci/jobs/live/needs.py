@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from adfmig_ci.checks.change import is_tagged
 from adfmig_ci.discovery.lineage import ANY
 from adfmig_ci.discovery.uses import is_switched_off
 from adfmig_ci.factory import values
@@ -12,7 +11,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.generated import DatabricksFiles, notebook_file, procedure_file
+from adfmig_ci.generated import DatabricksFiles, is_tagged, notebook_file, procedure_file
 from adfmig_ci.jobs.lineage.tracing import Tracer
 from adfmig_ci.jobs.lineage.widgets import calls_of, role_of
 from adfmig_ci.runtime import ActivityError, layout, mappings
