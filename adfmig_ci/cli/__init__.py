@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from adfmig_ci import __version__
+from adfmig_ci.cli.signals import as_interrupts
 from adfmig_ci.errors import REPORT_IT, Problem, our_fault
 
 COMMANDS = {
@@ -45,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
-        status: int = options.run(options)
+        with as_interrupts():
+            status: int = options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

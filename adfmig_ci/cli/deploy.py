@@ -6,7 +6,7 @@ from adfmig_ci.azure.address import cloud_at, parse_id
 from adfmig_ci.checks import STRUCTURE
 from adfmig_ci.cli.console import say
 from adfmig_ci.cli.options import add_source, open_estate
-from adfmig_ci.cli.releasing import add_common, carry_out
+from adfmig_ci.cli.releasing import add_common, carry_out, reserving
 from adfmig_ci.errors import Problem
 
 _FOR_SYNAPSE = (
@@ -58,8 +58,9 @@ def run(options: argparse.Namespace) -> int:
         id, cloud_at(options.arm_endpoint), *(getattr(options, name) for name in Request._fields[2:])
     )
     estate, sites = open_estate(options)
-    deployment = Deployment(estate, site_for(estate, sites, request), request, say)
-    status = carry_out(deployment.outcome, deployment.apply, options)
+    with reserving(options) as reserve:
+        deployment = Deployment(estate, site_for(estate, sites, request), request, say, reserve)
+        status = carry_out(deployment.outcome, deployment.apply, options)
     if not status and deployment.outcome.receipt:
         say(f"To undo it: adfmig-ci rollback {deployment.outcome.receipt}")
     return status

@@ -1,10 +1,10 @@
 """What the commands `deploy` and `rollback` share."""
 
 import argparse
-import signal
 import sys
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from adfmig_ci.azure.deployment import views
 from adfmig_ci.azure.deployment.model import Outcome
@@ -12,6 +12,7 @@ from adfmig_ci.cli.console import Progress, say
 from adfmig_ci.cli.options import add_format
 from adfmig_ci.cli.saving import save_texts
 from adfmig_ci.factory.layout import Site
+from adfmig_ci.locks import held
 
 _MOST_ERRORS = 20
 
@@ -24,6 +25,22 @@ def add_common(parser: argparse.ArgumentParser, endpoint: str) -> None:
     add_format(parser)
 
 
+@contextmanager
+def reserving(options: argparse.Namespace) -> Iterator[Callable[[Path], None]]:
+    """Gives a function that takes a receipt for this run, so that no other plans from it or saves over it."""
+
+    def reserve(receipt: Path) -> None:
+        if not options.dry_run:
+            lock = receipt.parent / f".{receipt.name}.lock"
+            with suppress(OSError):  # then it cannot be saved either, which says why
+                locks.enter_context(
+                    held(lock, lambda: say(f"Waiting for the other run that uses {receipt}."))
+                )
+
+    with ExitStack() as locks:
+        yield reserve
+
+
 def carry_out(
     outcome: Outcome, apply: Callable[[Callable[[str], None]], None], options: argparse.Namespace
 ) -> int:
@@ -32,14 +49,7 @@ def carry_out(
         say(f"note: {note}")
     if not (outcome.problems or outcome.dry_run):
         progress, site = Progress("Writing"), Site(outcome.factory, "", (), ())
-        is_main = threading.current_thread() is threading.main_thread()
-        # A build that is cancelled sends this, and triggers must be started again then too.
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
-        try:
-            apply(lambda reached: progress(site, reached))
-        finally:
-            if is_main:
-                signal.signal(signal.SIGTERM, usual)
+        apply(lambda reached: progress(site, reached))
         print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
     save_texts(views.as_json(outcome), views.as_markdown(outcome))
     print(getattr(views, f"as_{options.format}")(outcome), end="", flush=True)

@@ -1,9 +1,10 @@
 """`adfmig-ci rollback`"""
 
 import argparse
+from pathlib import Path
 
 from adfmig_ci.cli.console import say
-from adfmig_ci.cli.releasing import add_common, carry_out
+from adfmig_ci.cli.releasing import add_common, carry_out, reserving
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,5 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from adfmig_ci.jobs.rolling_back import Rollback  # needs the extra, which --help must not
 
-    rollback = Rollback(options.receipt, options.arm_endpoint, options.keep_edited, say)
-    return carry_out(rollback.outcome, rollback.apply, options)
+    with reserving(options) as reserve:
+        if (receipt := Path(options.receipt)).is_file():
+            reserve(receipt)
+        rollback = Rollback(options.receipt, options.arm_endpoint, options.keep_edited, say)
+        return carry_out(rollback.outcome, rollback.apply, options)

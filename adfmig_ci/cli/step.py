@@ -34,6 +34,8 @@ def main() -> int:
     os.environ[saving.VARIABLE] = str(folder)
     # Azure Pipelines puts a job's second attempt in the same artifact, where it must not replace the first's.
     receipt = folder / time.strftime("receipt-%Y%m%dT%H%M%SZ.json", time.gmtime())
+    if is_github() and _input("COMMAND") == "deploy":
+        _set_outputs({"receipt": receipt})  # now, so that a later step can keep it if this one is killed
     status = _run(receipt)
     if status == 0 and not (folder / saving.JSON).exists():  # it had nothing to report
         saving.save([], lambda _: "This change touches no factory that adfmig-ci needs to judge.\n")
@@ -124,9 +126,14 @@ def _summary(folder: Path) -> bytes:
     return text if len(text) <= SUMMARY_BYTES else (_CUT + text)[:SUMMARY_BYTES].rpartition(b"\n")[0]
 
 
-def _to_github(folder: Path, outputs: Mapping[str, object]) -> None:
+def _set_outputs(outputs: Mapping[str, object]) -> None:
+    """Of two values for one name, GitHub takes the later."""
     with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as file:
         file.writelines(f"{name}={value}\n" for name, value in outputs.items())
+
+
+def _to_github(folder: Path, outputs: Mapping[str, object]) -> None:
+    _set_outputs({"receipt": "", **outputs} if _input("COMMAND") == "deploy" else outputs)
     Path(os.environ["GITHUB_STEP_SUMMARY"]).write_bytes(_summary(folder))
 
 

@@ -96,7 +96,7 @@ def _post(
             posting.set_comment(build.number, unless_agreed=True)
             posting.set_statuses(build.number)
             say(f"Pull request {build.number} has the report and its statuses.")
-        elif forge.find_comment(build.number):
+        elif forge.comments(build.number):
             Posting(forge, build.head, [], "This pull request no longer changes a factory.").set_comment(
                 build.number
             )

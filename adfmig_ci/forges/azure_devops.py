@@ -163,16 +163,18 @@ class AzureDevOps:
             self._call("POST", path, "post a status", body)
         return bool(missing)
 
-    def find_comment(self, number: int) -> Comment | None:
+    def comments(self, number: int) -> list[Comment]:
         path = f"pullRequests/{number}/threads"
-        ours = [
-            Comment(f"{path}/{thread['id']}/comments/{first['id']}", first["content"])
-            for thread in self._list(path, "read comments")
+        return [
+            Comment(f"{path}/{thread['id']}/comments/{first['id']}", first["content"], first["author"]["id"])
+            for thread in reversed(self._list(path, "read comments"))
             for first in thread.get("comments", [])[:1]
             if not (thread.get("isDeleted") or first.get("isDeleted"))
             and (first.get("content") or "").startswith(COMMENT_MARK)
         ]
-        return ours[-1] if ours else None
+
+    def delete_comment(self, comment: Comment) -> None:
+        self._call("DELETE", comment.address, "delete a second report")
 
     def write_comment(self, number: int, text: str, replacing: Comment | None) -> None:
         if replacing:

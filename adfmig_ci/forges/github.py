@@ -117,12 +117,16 @@ class GitHub:
             self._write("POST", f"statuses/{commit}", body, "post a status", _STATUSES)
         return bool(missing)
 
-    def find_comment(self, number: int) -> Comment | None:
-        for page in self._pages(f"issues/{number}/comments", "read comments", _PULLS):
-            for each in page:
-                if each.get("body", "").startswith(COMMENT_MARK):
-                    return Comment(f"issues/comments/{each['id']}", each["body"])
-        return None
+    def comments(self, number: int) -> list[Comment]:
+        return [
+            Comment(f"issues/comments/{each['id']}", each["body"], (each["user"] or {}).get("login", ""))
+            for page in self._pages(f"issues/{number}/comments", "read comments", _PULLS)
+            for each in page
+            if each.get("body", "").startswith(COMMENT_MARK)
+        ]
+
+    def delete_comment(self, comment: Comment) -> None:
+        self._write("DELETE", comment.address, None, "delete a second report", _PULLS)
 
     def write_comment(self, number: int, text: str, replacing: Comment | None) -> None:
         if replacing:

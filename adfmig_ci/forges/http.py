@@ -19,6 +19,7 @@ _TRIES = 5
 _LONGEST_WAIT = 15 * 60  # seconds; a later run does better than a job that idles
 _TIMEOUT = urllib3.Timeout(connect=15, read=60)
 _MOVED = 301, 307, 308  # as a renamed repository answers
+_GONE = 200, 204, 404  # after a deletion, by this run or another
 
 
 class Service(NamedTuple):
@@ -74,7 +75,8 @@ class Client:
                 elif reply.status >= 500:
                     trouble, delay, unsent = f"answers {reply.status}", 2.0**attempt, False
                 else:
-                    return self._accepted(reply, purpose, grant)
+                    is_gone = method == "DELETE" and reply.status in _GONE
+                    return reply if is_gone else self._accepted(reply, purpose, grant)
             if not (unsent or repeatable):
                 raise Problem(f"{self._host} {trouble}, when asked to {purpose}. Run again to finish.")
             if delay > _LONGEST_WAIT:

@@ -42,6 +42,7 @@ class Status(NamedTuple):
 class Comment(NamedTuple):
     address: str  # where it is edited
     text: str
+    author: str
 
 
 class Forge(Protocol):
@@ -68,6 +69,9 @@ class Forge(Protocol):
     def set_statuses(self, number: int, commit: str, statuses: Sequence[Status]) -> bool:
         """Whether any differed."""
 
-    def find_comment(self, number: int) -> Comment | None: ...
+    def comments(self, number: int) -> list[Comment]:
+        """Ours. The first is the one to keep up to date."""
 
     def write_comment(self, number: int, text: str, replacing: Comment | None) -> None: ...
+
+    def delete_comment(self, comment: Comment) -> None: ...

@@ -24,7 +24,7 @@ class Importer:
     """A context manager. Git starts with the first commit, and the commits exist once the block ends."""
 
     def __init__(self, git: Git) -> None:
-        self._git = git
+        self._git = git.apart()
         self._process: Popen[bytes] | None = None
         self._last = ""
 

@@ -42,6 +42,14 @@ class Git(NamedTuple):
     """The `git` program, run in one folder."""
 
     folder: str
+    is_apart: bool = False
+
+    def apart(self, *, may_prompt: bool = False) -> "Git":
+        """For a command that takes locks, which Git would leave behind if SIGKILL reached our whole group.
+
+        In a session of its own it ends in good order, but it cannot ask for a password there.
+        """
+        return self._replace(is_apart=not (may_prompt and _has_terminal()))
 
     def start(self, *args: str) -> "subprocess.Popen[bytes]":
         environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
@@ -53,6 +61,7 @@ class Git(NamedTuple):
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
+                start_new_session=self.is_apart,
             )
         except OSError as error:
             raise GitMissing(
@@ -63,7 +72,11 @@ class Git(NamedTuple):
     def attempt(self, *args: str, stdin: bytes = b"") -> Reply:
         """Run a command whose failure the caller explains."""
         with self.start(*args) as process:
-            output, errors = process.communicate(stdin)
+            try:
+                output, errors = process.communicate(stdin)
+            except KeyboardInterrupt:
+                process.terminate()  # on which Git removes its locks
+                raise
         return Reply(process.returncode, output, errors)
 
     def run(self, *args: str, stdin: bytes = b"") -> Reply:
@@ -78,6 +91,14 @@ class Git(NamedTuple):
             f"{self.folder}: git failed: {reply.complaint}. "
             "Put that right (`git fsck` checks the repository), then run again."
         )
+
+
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return False
+    return True
 
 
 def decode(raw: bytes) -> str:

@@ -64,7 +64,7 @@ def move_branches(git: Git, moves: Sequence[Move]) -> dict[Move, str]:
 
 def _transaction(git: Git, moves: Sequence[Move]) -> Reply:
     updates = [f"update {HEADS}{branch} {new} {old or '0' * len(new)}\n" for branch, old, new in moves]
-    return git.attempt(
+    return git.apart().attempt(
         *("-c", "core.filesRefLockTimeout=500"),  # outlasts another run's transaction
         *("update-ref", "--no-deref", "-m", "adfmig-ci: migrate", "--stdin"),
         stdin=encode("".join(["start\n", *updates, "commit\n"])),

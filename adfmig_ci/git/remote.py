@@ -1,10 +1,12 @@
 """Fetches from and pushes to `origin`, with the user's own credentials. No local branch moves."""
 
+import hashlib
 import re
+import time
 from typing import NamedTuple
 
 from adfmig_ci.errors import Problem
-from adfmig_ci.git.process import Reply, to_system
+from adfmig_ci.git.process import Reply, encode, to_system
 from adfmig_ci.git.refs import HEADS, read_tips
 from adfmig_ci.git.repository import Repository
 
@@ -14,6 +16,10 @@ _DENIED = re.compile(
     r"\b40[13]\b|denied|permission|not granted|authentication failed|could not read (user|pass)",
     re.IGNORECASE,
 )
+_BUSY = re.compile(
+    r"\.lock': File exists|but expected|already exists|shallow file has changed|complete repos"
+)
+_WAITS = 0.1, 0.3, 1, 2, 4, 8  # seconds, for another run's fetch into the same clone
 
 
 class Fetched(NamedTuple):
@@ -27,7 +33,7 @@ class PushDenied(Problem):
 
 class Origin:
     def __init__(self, repository: Repository) -> None:
-        self._repository, self._git = repository, repository.git
+        self._repository, self._git = repository, repository.git.apart(may_prompt=True)
 
     def url(self) -> str:
         """It can hold a password."""
@@ -52,7 +58,7 @@ class Origin:
         fetched = self._fetch(base, namespace)
         # Without history, a person's commit cannot be told from one of the base's.
         if self._repository.is_shallow() and (fetched.tips or not namespace):
-            return self._fetch(base, namespace, "--unshallow")
+            return self._fetch(base, namespace, whole=True)
         return fetched
 
     def push(self, branch: str, commit: str, seen: str | None) -> None:
@@ -62,7 +68,7 @@ class Origin:
             *("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"),
             *(f"--force-with-lease={ref}:{seen or ''}", "origin", f"{commit}:{ref}"),
         )
-        if not reply.status:
+        if not reply.status or self._is_at(ref, commit):  # another run may have pushed the same
             return
         # The verdict on the branch is on standard output, and the server's reason on standard error.
         verdict = b"".join(re.findall(rb"^!\t.*\t(.*\n)", reply.output, re.MULTILINE))
@@ -73,29 +79,32 @@ class Origin:
             raise PushDenied(f"It was not pushed: {said}.")
         raise Problem(f"It was not pushed: {said}. Put that right, and run again.")
 
-    def _fetch(self, base: str, namespace: str | None, *options: str) -> Fetched:
-        refspecs = [to_system(f"+{HEADS}{base}:{_COPIES}base")]
+    def _is_at(self, ref: str, commit: str) -> bool:
+        return self._git.attempt("ls-remote", "origin", ref).text.startswith(commit)
+
+    def _fetch(self, base: str, namespace: str | None, *, whole: bool = False) -> Fetched:
+        # A copy for each base, since another run in this clone may have another.
+        copy = f"{_COPIES}base-{hashlib.sha256(encode(base)).hexdigest()[:10]}"
+        refspecs = [to_system(f"+{HEADS}{base}:{copy}")]
         refspecs += [f"+{HEADS}{namespace}/*:{_COPIES}{namespace}/*"] * bool(namespace)
-        reply = self._git.attempt(
-            *("-c", "fetch.pruneTags=false", "-c", "remote.origin.pruneTags=false"),
-            *(
-                "fetch",
-                "--quiet",
-                "--prune",
-                "--refmap=",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-auto-gc",
-            ),
-            *("--recurse-submodules=no", *options, "origin", *refspecs),
-        )
+        for seconds in (*_WAITS, 0):
+            reply = self._git.attempt(
+                *("-c", "fetch.pruneTags=false", "-c", "remote.origin.pruneTags=false"),
+                *("fetch", "--quiet", "--prune", "--refmap=", "--no-tags", "--no-write-fetch-head"),
+                *("--no-auto-gc", "--recurse-submodules=no"),
+                *["--unshallow"] * (whole and self._repository.is_shallow()),
+                *("origin", *refspecs),
+            )
+            if not (reply.status and _BUSY.search(reply.complaint)):
+                break
+            time.sleep(seconds)
         if "couldn't find remote ref" in reply.complaint:
             raise Problem(
                 f"origin has no branch {base}. Push it, or name the collaboration branch with --base."
             )
         _reached(reply)
         tips = read_tips(self._git, f"{namespace}/", _COPIES) if namespace else {}
-        return Fetched(self._repository.commit(f"{_COPIES}base"), tips)
+        return Fetched(self._repository.commit(copy), tips)
 
 
 def _reached(reply: Reply) -> Reply:

@@ -1,5 +1,6 @@
 """`deploy`: plans both sides, refuses or goes on, and writes Databricks first."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
@@ -69,12 +70,21 @@ def site_for(estate: Estate, sites: Sequence[Site], request: Request) -> Site:
 class Deployment:
     """Making one reads both services, and writes nothing."""
 
-    def __init__(self, estate: Estate, site: Site, request: Request, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        estate: Estate,
+        site: Site,
+        request: Request,
+        say: Callable[[str], None],
+        reserve: Callable[[Path], None],
+    ) -> None:
         self._request, self._settings = request, estate.settings(site)
         self._factory = factory = estate.load(site, with_databricks=True)
         id = request.factory_id
         self._target = target = target_of(factory, self._settings, id and id.name, request.env)
         self.outcome = outcome = Outcome("deploy", id.name if id else target.name, target.label)
+        plain_name = re.sub(r"[^\w.-]", "_", outcome.factory.lower())
+        reserve(path := Path(request.receipt or f"adfmig-receipt-{plain_name}.json"))
 
         everything = definitions_in(factory)
         self._scope = chosen(everything, request.include, request.exclude)
@@ -94,6 +104,7 @@ class Deployment:
 
         self._arm: LiveFactory | None = None
         self._rounds: list[list[Write]] = []
+        self._idle: list[str] = []  # the triggers that Git has started, and the live factory stopped
         if id and request.only != "databricks":
             outcome.problems += duplicates(factory, self._scope)
             outcome.problems += idle_overrides(everything, target.environment.overrides)
@@ -112,9 +123,11 @@ class Deployment:
             "arm_endpoint": self._arm and request.cloud.endpoint,
             "workspace": self._databricks and self._databricks[0].host,
         }
-        path = Path(request.receipt or f"adfmig-receipt-{outcome.factory.lower()}.json")
         self._receipt = Receipt.for_deployment(path, about)
         outcome.rows += rows_for_stopped(self._receipt) if self._arm else ()
+        # A killed deployment leaves them so, and its receipt may have gone with its machine.
+        if idle := some([each for each in self._idle if not self._receipt.has_stopped(each)], 9):
+            outcome.notes.append(f"These triggers stay stopped, though Git has them started: {idle}.")
         outcome.notes[:], outcome.problems[:] = dict.fromkeys(outcome.notes), dict.fromkeys(outcome.problems)
 
     def _plan_factory(self, arm: LiveFactory) -> None:
@@ -127,6 +140,8 @@ class Deployment:
         used = {kind for each in self._scope.values() for kind, _ in (each.key, *each.needs)}
         always = {"pipeline", "dataset", "linkedservice", "dataflow", "trigger", GLOBALS}
         live = planning.with_each_parameter(read_live(arm, used | always))
+        started = (live[key] for key, each in self._scope.items() if each.is_started and key in live)
+        self._idle += (each.name for each in started if not each.is_started)
         planner = planning.Planner(self._factory, self._settings, self._target, request.from_git, outcome)
         writes = planner.writes(self._scope, live)
         if not outcome.problems:  # or what was refused would count as missing

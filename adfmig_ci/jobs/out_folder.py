@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +12,7 @@ from adfmig_ci.factory.layout import DATABRICKS, Site, kind_of
 from adfmig_ci.factory.model import Resource
 from adfmig_ci.jobs.estate import Estate
 from adfmig_ci.jobs.migrating import Migration
+from adfmig_ci.locks import scratch_in
 from adfmig_ci.report.as_json import as_json
 from adfmig_ci.report.as_markdown import as_markdown
 
@@ -33,19 +33,19 @@ def replace_folder(out: Path, site: Site, files: Mapping[str, bytes], mark: str 
     if unsafe := [file for file in (site.name, *files) if ".." in file.replace("\\", "/").split("/")]:
         raise Problem(f"{site.root}: the name {unsafe[0]} would leave {out}. Rename it.")
     try:
-        if target.exists() and not _is_untouched(target, mark):
-            raise Problem(
-                f"{target}: holds files that this command did not write. Move them, or name another --out."
-            )
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out, prefix=".adfmig-") as scratch:
-            fresh = Path(scratch, "new")
+        with scratch_in(out) as scratch:
+            if target.exists() and not _is_untouched(target, mark):
+                raise Problem(
+                    f"{target}: holds files that this command did not write. Move them, or name another"
+                    " --out."
+                )
+            fresh = scratch / "new"
             for folder in {PurePosixPath(file).parent for file in files}:
                 (fresh / folder).mkdir(parents=True, exist_ok=True)
             for file, content in {**files, mark: _digest(files)}.items():
                 (fresh / file).write_bytes(content)
             if target.exists():
-                shutil.move(target, Path(scratch, "old"))
+                shutil.move(target, scratch / "old")
             fresh.rename(target)
     except OSError as error:
         raise Problem(

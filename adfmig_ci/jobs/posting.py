@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from adfmig_ci.checks import ALL_CHECKS
-from adfmig_ci.forges.model import COMMENT_MARK, Forge, Status
+from adfmig_ci.forges.model import COMMENT_MARK, Comment, Forge, Status
 from adfmig_ci.report.as_markdown import as_markdown, size
 from adfmig_ci.report.model import FactoryReport
 from adfmig_ci.report.wording import counted
@@ -24,11 +24,21 @@ class Posting:
 
     def set_comment(self, number: int, *, unless_agreed: bool = False) -> bool:
         """Whether it was written. `unless_agreed` keeps one that gave the same verdict on the same commit."""
-        found, text = self._forge.find_comment(number), self._text()
+        found, text = self._only_comment(number), self._text()
         if found and (same_text(found.text, text) or (unless_agreed and found.text.startswith(self._mark))):
             return False
         self._forge.write_comment(number, text, found)
+        if not found:
+            self._only_comment(number)
         return True
+
+    def _only_comment(self, number: int) -> Comment | None:
+        """No forge keeps two runs at once from both posting one. They agree on which stays."""
+        found = self._forge.comments(number)
+        for each in found[1:]:
+            if each.author == found[0].author:
+                self._forge.delete_comment(each)
+        return next(iter(found), None)
 
     def _text(self) -> str:
         top = "\n\n".join(filter(None, [self._mark, self._notice]))

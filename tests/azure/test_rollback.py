@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from tests.azure import fake_workspace
 from tests.azure.fake_arm import error
 from tests.azure.loopback import Answer
 from tests.azure.stage import FOLDER, calls, changes, lake, parameters, plain, secure, trigger, waits
-from tests.support.factories import TABLES, factory, lookup, procedure
+from tests.support.factories import TABLES, factory, lookup, procedure, run
 
 pytestmark = pytest.mark.usefixtures("small_runtime")
 SQL = f"{TABLES}\nGO\nCREATE PROC dbo.usp_Load AS DELETE FROM dbo.Orders"
@@ -112,20 +113,21 @@ def test_the_receipt_covers_each_write_before_it_is_made(migration):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_while_a_trigger_is_stopped(stage, name):
     stage.publish(plain(trigger={"t": trigger()}))
     stage.holds(plain(pipeline={"Load": waits(2)}, trigger={"t": trigger(x=1)}))
     first = stage.state()
 
     def interrupt(request, _):
-        if request.path.endswith("/stop"):
-            process.send_signal(getattr(signal, name))
+        is_stop = request.path.endswith("/stop")
+        if is_stop or (stage.arm.writes and request.method == "GET"):  # a runner that cancels sends a second
+            process.send_signal(getattr(signal, name) if is_stop else signal.SIGTERM)
             time.sleep(0.3)  # for it to arrive while this request is open
 
     stage.arm.intercept = interrupt
     code = (
-        "import signal; signal.signal(2, signal.default_int_handler); import adfmig_ci.cli as c; c.command()"
+        "import signal as s, adfmig_ci.cli as c; s.signal(1, s.SIG_DFL); s.signal(2, s.SIG_DFL); c.command()"
     )
     command = [
         sys.executable,
@@ -142,11 +144,36 @@ def test_a_signal_while_a_trigger_is_stopped(stage, name):
     stage.arm.heal()
     if name == "SIGKILL":
         assert not stage.arm.started
+        assert "Git has them started: t." in stage.deploy("--dry-run", "--receipt", "lost.json").err
         assert stage.deployed() == {"update": ["t"], "start": ["t"]}
     else:
         assert (process.returncode, "Interrupted. Run deploy again" in said) == (130, True)
     assert stage.arm.started == {"t"}
     assert (stage.rollback().status, stage.state()) == (0, first)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="waits on a pipe")
+@pytest.mark.parametrize("command", ["deploy", "rollback"])
+def test_a_second_run_with_the_same_receipt_waits_and_finds_nothing_left(migration, command):
+    stage, others = migration, []
+    first = stage.state()
+    arguments = ["deploy", stage.folder, *stage.arm.options, "--receipt", stage.receipt]
+    if command == "rollback":
+        stage.deployed()
+        arguments = ["rollback", stage.receipt]
+
+    def start_another(request, _):
+        if stage.arm.is_write(request) and not others:
+            argv = [sys.executable, "-m", "adfmig_ci", *arguments, "--format", "json"]
+            others.append(subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+            assert select.select([others[0].stderr], [], [], 60)[0], "it does not say that it waits"
+
+    stage.arm.intercept = start_another
+    assert run(*arguments).status == 0
+    out, said = others[0].communicate()
+    assert (others[0].returncode, json.loads(out)["written"], "Waiting for" in said) == (0, 0, True)
+    assert (stage.rollback().status, stage.state()) == (0, first)
+    assert [each.name for each in stage.root.glob("*receipt*")] == ["receipt.json"]
 
 
 @pytest.fixture

@@ -75,9 +75,19 @@ def test_args_keep_quoted_spaces_and_backslashes(run_step):
 )
 def test_a_wrong_input_fails_the_step(run_step, inputs, said):
     done = run_step(**inputs)
-    assert (done.status, done.outputs) == (2, {"exit_status": "2"})
+    assert (done.status, {k: v for k, v in done.outputs.items() if v}) == (2, {"exit_status": "2"})
     assert said in done.errors
     assert "could not do its job" in done.summary
+
+
+def test_the_receipt_is_an_output_before_deploy_starts(run_step, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        step.cli, "main", lambda given: seen.extend([given, (tmp_path / "output").read_text()])
+    )
+    run_step(command="deploy")
+    arguments, outputs = seen
+    assert f"--{outputs.strip()}" in arguments
 
 
 def test_a_long_summary_is_cut_and_the_file_is_not(run_step, estate, monkeypatch):

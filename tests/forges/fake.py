@@ -1,5 +1,6 @@
 """What the fake forges share: a loopback server, a clock, and pull requests on a real bare repository."""
 
+import itertools
 import json
 import traceback
 from dataclasses import dataclass, field
@@ -66,6 +67,8 @@ class FakeForge(Loopback):
     def __init__(self, remote, clock):
         self.remote, self.clock = remote, clock
         self.pulls = []
+        self.user = "build service"
+        self._ids = itertools.count(1001)
         self.denied = set()  # permissions that the token lacks
         self._planned = []
         super().__init__(HTTPServer, _Handler)
@@ -88,6 +91,17 @@ class FakeForge(Loopback):
             pull.heads += [tip] * (tip is not None and [tip] != pull.heads[-1:])
         pull.heads = pull.heads or ["0" * 40]
         return pull
+
+    def add_comment(self, pull, text):
+        pull.comments.append({"id": next(self._ids), "author": self.user, "text": text})
+        return pull.comments[-1]
+
+    def delete_comment(self, key):
+        """Whether it was there."""
+        found = [(pull, each) for pull in self.pulls for each in pull.comments if each["id"] == int(key)]
+        for pull, comment in found:
+            pull.comments.remove(comment)
+        return bool(found)
 
     def end(self, pull, state):
         self.follow(pull).state = state
@@ -129,7 +143,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
-    do_POST = do_PATCH = do_GET  # noqa: N815
+    do_POST = do_PATCH = do_DELETE = do_GET  # noqa: N815
 
     def log_message(self, *_):
         pass

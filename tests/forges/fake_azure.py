@@ -23,7 +23,6 @@ class FakeAzure(FakeForge):
     def __init__(self, remote, clock):
         super().__init__(remote, clock)
         self._statuses = {}
-        self.user = "build service"
         self.iterations_from = 0  # the time until which the last push is not yet shown
         self.environment = {
             "SYSTEM_ACCESSTOKEN": TOKEN,
@@ -91,16 +90,14 @@ class FakeAzure(FakeForge):
                 return Answer(200, statuses[-1])
             case "GET", "threads":
                 deleted = {"id": 0, "isDeleted": True, "comments": [{"id": 1, "isDeleted": True}]}
-                threads = [
-                    {"id": c["id"], "comments": [{"id": 1, "content": c["text"]}]} for c in pull.comments
-                ]
-                return listing([deleted, *threads])
+                return listing([deleted, *map(_thread, pull.comments)])
             case "POST", "threads":
                 (first,) = body["comments"]
                 assert body["status"] == "closed", "an active thread blocks the merge"
                 assert (first["parentCommentId"], first["commentType"]) == (0, "text")
-                pull.comments.append({"id": len(pull.comments) + 1, "author": self.user})
-                return self._write(pull.comments[-1], first["content"])
+                return self._write(self.add_comment(pull, ""), first["content"])
+            case "DELETE", "threads", thread, "comments", "1":
+                return Answer(200, b"") if self.delete_comment(thread) else refusal(404, "It does not exist.")
             case "PATCH", "threads", thread, "comments", "1":
                 (comment,) = (each for each in pull.comments if each["id"] == int(thread))
                 return self._write(comment, body["content"])
@@ -161,6 +158,11 @@ class FakeAzure(FakeForge):
             **({"description": pull.description} if pull.description else {}),
             **({"forkSource": {"name": f"refs/heads/{pull.branch}"}} if pull.from_fork else {}),
         }
+
+
+def _thread(comment):
+    first = {"id": 1, "content": comment["text"], "author": {"id": comment.get("author", "a person")}}
+    return {"id": comment["id"], "comments": [first]}
 
 
 def units(text):

@@ -90,7 +90,7 @@ class FakeGitHub(FakeForge):
                 raise refusal(403, "You have exceeded a secondary rate limit.", wait)
 
     def _route(self, request, path):
-        body = request.body
+        body = request.body or {}
         if request.method != "GET":
             self._need("statuses" if path[0] == "statuses" else "pull-requests")
             if len(body.get("body", "")) > 65_536 or len(body.get("title", "")) > 256:
@@ -105,9 +105,10 @@ class FakeGitHub(FakeForge):
             case "GET", "issues", number, "comments":
                 return self._page(request, self.pulls[int(number) - 1].comments, _comment)
             case "POST", "issues", number, "comments":
-                comments = self.pulls[int(number) - 1].comments
-                comments.append({"id": int(number) * 1000 + len(comments), "text": body["body"].strip()})
-                return Answer(201, _comment(comments[-1]))
+                comment = self.add_comment(self.pulls[int(number) - 1], body["body"].strip())
+                return Answer(201, _comment(comment))
+            case "DELETE", "issues", "comments", key:
+                return Answer(204, b"") if self.delete_comment(key) else refusal(404, "Not Found")
             case "PATCH", "issues", "comments", key:
                 (comment,) = (each for pull in self.pulls for each in pull.comments if each["id"] == int(key))
                 comment["text"] = body["body"].strip()
@@ -185,4 +186,8 @@ class FakeGitHub(FakeForge):
 
 
 def _comment(comment):
-    return {"id": comment["id"], "body": comment["text"]}
+    return {
+        "id": comment["id"],
+        "body": comment["text"],
+        "user": {"login": comment.get("author", "a person")},
+    }

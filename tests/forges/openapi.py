@@ -32,9 +32,12 @@ class Description:
         for name, value in request.query.items():
             assert parameters[name]["in"] == "query"
             self._validate(parameters[name]["schema"], int(value) if value.isdigit() else value, whole=True)
-        if request.method != "GET":
+        if request.method not in ("GET", "DELETE"):
             self._validate(self._content(operation["requestBody"])["schema"], request.body, whole=True)
         responses = operation["responses"]
+        if answer.status == 204:
+            assert "204" in responses
+            return
         if answer.status < 400 or str(answer.status) in responses:
             schema = self._content(responses[str(answer.status)])["schema"]
         else:

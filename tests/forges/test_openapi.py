@@ -45,7 +45,7 @@ def test_githubs_own_examples_are_understood(forge, description):
     forge.fail("POST", "/statuses/a", Answer(201, {}))
     assert [pull.branch for pull in github.open_pulls("")] == ["new-topic"]
     assert github.open(Proposal("a", "b", "c", "d", False)).number == 1347
-    assert github.find_comment(1) is None
+    assert github.comments(1) == []
     assert github.set_statuses(1, "a", [Status("complete", "passed", "")])
 
 

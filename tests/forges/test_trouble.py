@@ -1,9 +1,14 @@
-"""Missing permissions, outages, and runs that are killed."""
+"""Missing permissions, outages, and runs that are killed or overlap."""
+
+import re
+from types import SimpleNamespace
 
 import pytest
 
 from adfmig_ci.checks import ALL_CHECKS
 from adfmig_ci.forges.http import Client
+from adfmig_ci.git.remote import Origin
+from adfmig_ci.git.repository import find_repository
 from tests.forges.fake import Answer
 from tests.forges.fake_github import refusal
 from tests.forges.team import named, on_azure, on_both
@@ -60,6 +65,61 @@ def test_a_lost_answer_makes_no_second_pull_request_or_comment(team, forge, kind
         True,
     )
     assert (team.pr().status, is_finished(forge, "hr")) == (1, True)
+
+
+def overtaken_at(owner, name, patch, other_run, when=lambda *_: True):
+    """Another run does its whole job just before the first such call."""
+    usual, pending = getattr(owner, name), [other_run]
+
+    def late(*arguments, **options):
+        if pending and when(*arguments):
+            pending.pop()()
+        return usual(*arguments, **options)
+
+    patch.setattr(owner, name, late)
+
+
+@on_both
+@pytest.mark.parametrize("ending", ["/(pulls|pullrequests)$", "/(comments|threads)$", "/statuses"])
+def test_of_two_runs_at_once_one_pull_request_and_one_comment_stay(team, forge, monkeypatch, ending):
+    def is_there(_, method, url, body):
+        return method == "POST" and re.search(ending, url.partition("?")[0])
+
+    other = []
+    overtaken_at(Client, "_send", monkeypatch, lambda: other.append(team.pr(*SALES).status), is_there)
+    assert (team.pr(*SALES).status, other, is_finished(forge)) == (0, [0], True)
+
+
+@on_both
+def test_a_second_comment_that_a_killed_run_left_goes_but_not_a_persons(team, forge):
+    team.pr(*SALES)
+    pull = forge.pull("sales")
+    forge.add_comment(pull, text := pull.report)
+    pull.comments.insert(1, {"id": 7, "author": "a person", "text": text})
+    assert team.pr(*SALES).status == 0
+    assert sorted(each["author"] for each in pull.comments) == ["a person", "build service"]
+
+
+def test_a_push_that_loses_to_the_same_commit_is_done(team, forge):
+    team.run("migrate", team.desk)
+    git(team.desk, "push", "origin", "adfmig/sales:refs/heads/rival")
+    team.hook("read old new ref; env -u GIT_QUARANTINE_PATH git update-ref $ref $new")
+    assert (team.pr(*SALES).status, is_finished(forge)) == (0, True)
+
+
+def test_a_fetch_waits_for_that_of_another_run(team, forge, monkeypatch):
+    team.pr(*SALES)
+    lock = (folder := team.checkout()) / ".git/shallow.lock"
+    lock.touch()
+    monkeypatch.setattr("adfmig_ci.git.remote.time", SimpleNamespace(sleep=lambda _: lock.unlink()))
+    assert (team.run("pr", folder, *SALES, "--base", "main").status, lock.exists()) == (0, False)
+
+
+def test_runs_for_two_bases_in_one_clone_each_get_their_own(team, monkeypatch):
+    git(team.desk, "push", "origin", "main~1:refs/heads/older")
+    repository = find_repository(team.desk)
+    overtaken_at(type(repository), "commit", monkeypatch, lambda: Origin(repository).fetch("older"))
+    assert Origin(repository).fetch("main").base == git(team.desk, "rev-parse", "main")
 
 
 @pytest.mark.parametrize(

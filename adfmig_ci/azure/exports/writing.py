@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import member
 from adfmig_ci.factory.layout import kind_of
 from adfmig_ci.git.process import from_system, to_system
+from adfmig_ci.locks import scratch_in
 from adfmig_ci.report.wording import counted, some
 
 
@@ -29,9 +29,8 @@ def write(out: Path, files: Mapping[str, bytes], *, overwrite: bool) -> list[str
         )
     if not changed:
         return []
-    out.mkdir(parents=True, exist_ok=True)
     # All are written aside first, so that a full disk or too long a name leaves the folder as it was.
-    with tempfile.TemporaryDirectory(dir=out, prefix=".adfmig-") as scratch:
+    with scratch_in(out) as scratch:
         for folder in folders:
             Path(scratch, folder.relative_to(out)).mkdir(parents=True, exist_ok=True)
         for file in changed:
