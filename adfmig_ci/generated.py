@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from adfmig_ci.discovery.services import FEED_TAG
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section
@@ -16,10 +17,10 @@ from adfmig_ci.tsql.copies import Copy, copies
 from adfmig_ci.tsql.names import Name, parse_name
 from adfmig_ci.tsql.procedures import called_by, is_scaffold
 from adfmig_ci.tsql.refusal import Refusal
+from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.user_functions import is_function, needs_of_file
 
 TAG = "[MIGRATED from Synapse]"  # starts the description of all that was rewritten or added
-FEED_TAG = "[GENERATED from metadata]"  # the same for a new feed, which has no original on Synapse
 HELPER = "adfmig_run_sql"
 FINDER = "adfmig_find_staging"
 STAGED = "adfmig_copy_"  # starts the name of a staged Copy's child pipeline, and a digest ends it
@@ -159,7 +160,8 @@ class DatabricksFiles:
         ]
 
     def text(self, database: str, name: Name) -> str:
-        return self._files.get(procedure_file(database, name), b"").decode("utf-8-sig", "replace")
+        file = procedure_file(database, name)
+        return file_text(self._files.get(file, b""), file)
 
     def _with_callees(self, database: str, procedure: str, may_call: str) -> list[Name]:
         names = layout.names_in(may_call)

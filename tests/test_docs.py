@@ -11,6 +11,7 @@ from adfmig_ci.checks import ALL_CHECKS
 from adfmig_ci.cli import COMMANDS
 from adfmig_ci.settings import KEYS, Configuration, Settings
 from tests.support.factories import run
+from tests.support.repos import git
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,9 +40,17 @@ def test_the_example_settings_are_valid():
     assert environments.environments["prod"].lakes == {"ls_lake": "stsalesprod.dfs.core.windows.net"}
 
 
-def test_the_readme_shows_what_the_demo_prints(tmp_path):
-    (shown,) = re.findall(r"```\n(Factory .*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
-    assert shown in run("demo", tmp_path, form=None).out
+def test_the_readme_shows_what_the_demo_prints_and_rewrites(tmp_path):
+    readme = PAGES[0].read_text(encoding="utf-8")
+    (report,) = re.findall(r"```\n(Needs a person.*?)```", readme, re.DOTALL)
+    assert report.replace("\n" + " " * 9, " ") in run("demo", tmp_path, form=None).out
+
+    def unindented(diff):
+        return [line[:1] + line[1:].strip() for line in diff.splitlines()]
+
+    (shown,) = re.findall(r"```diff\n(.*?)```", readme, re.DOTALL)
+    remaining = iter(unindented(git(tmp_path, "show", "adfmig/adf-finance")))
+    assert [line for line in unindented(shown) if line not in remaining] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from adfmig_ci.errors import Problem
 from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.tsql import holes
 from adfmig_ci.tsql.refusal import Refusal
+from adfmig_ci.tsql.saved import script_text
 from adfmig_ci.tsql.sources import Schema, Sources
 from adfmig_ci.tsql.translation import Note
 
@@ -73,20 +73,14 @@ def _sql_files(path: Path) -> list[Path]:
 
 
 def _read(file: str) -> str:
-    """SSMS saves UTF-16, and older tools Windows-1252."""
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     except OSError as error:
         raise Problem(f"{file}: {error.strerror}. Check the path, and run again.") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text and not holes.has_hole(text):
-            return text
-    raise Problem(f"{file}: this is not text. Save it as UTF-8, and run again.")
+    text = script_text(data)
+    if "\0" in text or holes.has_hole(text):
+        raise Problem(f"{file}: this is not text. Save it as UTF-8, and run again.")
+    return text
 
 
 def _translated(file: str, text: str, schema: Schema) -> Outcome:

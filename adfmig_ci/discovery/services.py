@@ -12,6 +12,7 @@ from adfmig_ci.factory.model import Factory, Resource
 SYNAPSE_TYPES = frozenset({"azuresqldw", "azuresynapseanalytics"})
 SQL_TYPES = SYNAPSE_TYPES | {"azuresqldatabase", "sqlserver", "azuresqlmi", "odbc"}
 WORKSPACE_DEFAULT = "-workspacedefaultsqlserver"
+FEED_TAG = "[GENERATED from metadata]"  # starts the description of all that `generate` makes
 UNKNOWN = "\0"  # stands in a text for a part that is known only at run time
 
 _SYNAPSE_HOST = re.compile(r"\.sql\.azuresynapse[.-]|-ondemand\.database\.", re.IGNORECASE)
@@ -105,6 +106,8 @@ class Services:
     def why_undecided(self, service: Resource) -> tuple[str, str] | None:
         """A code and a reason, where the service may lead to Synapse though Git does not show it."""
         if self.why_synapse(service, {}) or service.type.lower() == "azuresqlmi":
+            return None
+        if service.description.startswith(FEED_TAG):  # its metadata says what it is
             return None
         host = address(service, {}).host
         if not host or host.endswith(UNKNOWN):

@@ -14,9 +14,16 @@ _ALL_ELSE = bytes(set(range(256)) - set(b"[]{}"))
 _MERGE_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
+def _no_number(word: str) -> None:
+    raise ArithmeticError(word)
+
+
+_DECODER = json.JSONDecoder(parse_constant=_no_number)
+
+
 def parse(raw: bytes, path: str) -> Any:
     try:
-        document = json.loads(raw)
+        document = _DECODER.decode(raw.decode(json.detect_encoding(raw), "surrogatepass"))
     except json.JSONDecodeError as error:
         if marker := _MERGE_MARKER.search(error.doc):
             line = error.doc.count("\n", 0, marker.start()) + 1
@@ -26,6 +33,8 @@ def parse(raw: bytes, path: str) -> Any:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Problem(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
+    except ArithmeticError as error:
+        raise Problem(f"{path}: holds {error}, which JSON has no number for. Correct it.") from None
     except ValueError:
         raise Problem(f"{path}: holds a number with thousands of digits. Correct it.") from None
     except RecursionError:

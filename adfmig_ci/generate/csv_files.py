@@ -2,7 +2,7 @@
 
 import csv
 import io
-from contextlib import suppress
+import json
 from itertools import islice
 from pathlib import Path
 
@@ -38,10 +38,11 @@ def _text(file: Path, table: str) -> str:
         raise _Unreadable(f"Is not in {file.parent}. Add it, with the columns {', '.join(REQUIRED[table])}.")
     if file.stat().st_size > MAX_BYTES:
         raise _Unreadable(f"Is over {MAX_BYTES // 2**20} MiB. Is it the right file?")
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := file.read_text(encoding="utf-8-sig")):
-            return text
-    raise _Unreadable("Is not UTF-8 text. Save it as CSV UTF-8.")
+    raw = file.read_bytes()
+    try:
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+    except UnicodeDecodeError:
+        raise _Unreadable("Is not UTF-8 text. Save it as CSV UTF-8.") from None
 
 
 def _layout(text: str, table: str) -> tuple[str, int]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from adfmig_ci.azure.exports.writing import write
+from adfmig_ci.discovery.services import FEED_TAG
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import studio_bytes
 from adfmig_ci.factory.layout import DATABRICKS, find_sites, kind_of
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generate.stamps import Wanted, digest, is_untouched, stamp_of, stamped
-from adfmig_ci.generated import ENVIRONMENTS, FEED_TAG, notebook_file
+from adfmig_ci.generated import ENVIRONMENTS, notebook_file
 from adfmig_ci.git.process import to_system
 from adfmig_ci.git.repository import find_repository
 from adfmig_ci.git.trees import Folder

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from adfmig_ci.discovery.services import FEED_TAG
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json
 from adfmig_ci.factory.expressions import Node, parse_expression
@@ -14,7 +15,7 @@ from adfmig_ci.generate.deliveries import Delivery
 from adfmig_ci.generate.feeds import Feed
 from adfmig_ci.generate.services import FOLDER, files_dataset
 from adfmig_ci.generate.stamps import described
-from adfmig_ci.generated import FEED_TAG, TAG
+from adfmig_ci.generated import TAG
 from adfmig_ci.rewrite.staged import activities
 from adfmig_ci.rewrite.staged.child import Work, found, in_staging, output_of, staging
 from adfmig_ci.rewrite.staged.places import Place

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from adfmig_ci.azure.address import Cloud, FactoryId
 from adfmig_ci.azure.arm import GLOBALS, LiveFactory
-from adfmig_ci.azure.deployment import applying, gate, planning
+from adfmig_ci.azure.deployment import applying, gate, planning, promoted
 from adfmig_ci.azure.deployment.environment import foreign_storage, missing_values, target_of
 from adfmig_ci.azure.deployment.model import Outcome, Write
 from adfmig_ci.azure.deployment.order import rounds
@@ -19,7 +19,7 @@ from adfmig_ci.azure.deployment.selection import chosen, definitions_in, duplica
 from adfmig_ci.azure.deployment.writing import Writer
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory import values
-from adfmig_ci.factory.documents import member
+from adfmig_ci.factory.documents import member, parse, section
 from adfmig_ci.factory.layout import DATABRICKS, Site
 from adfmig_ci.generated import ENVIRONMENTS, HELPER, DatabricksFiles, notebook_file
 from adfmig_ci.jobs.estate import Estate
@@ -80,6 +80,8 @@ class Deployment:
     ) -> None:
         self._request, self._settings = request, estate.settings(site)
         self._factory = factory = estate.load(site, with_databricks=True)
+        custom = estate.read(site, [file for file in site.others if file.lower() == promoted.CUSTOM])
+        self._custom = next((section(parse(raw, site.path(file))) for file, raw in custom.items()), {})
         id = request.factory_id
         self._target = target = target_of(factory, self._settings, id and id.name, request.env)
         self.outcome = outcome = Outcome("deploy", id.name if id else target.name, target.label)
@@ -142,7 +144,9 @@ class Deployment:
         live = planning.with_each_parameter(read_live(arm, used | always))
         started = (live[key] for key, each in self._scope.items() if each.is_started and key in live)
         self._idle += (each.name for each in started if not each.is_started)
-        planner = planning.Planner(self._factory, self._settings, self._target, request.from_git, outcome)
+        planner = planning.Planner(
+            self._factory, self._settings, self._target, request.from_git, self._custom, outcome
+        )
         writes = planner.writes(self._scope, live)
         if not outcome.problems:  # or what was refused would count as missing
             failed = gate.failed_checks(self._factory, self._settings, live, writes, request.skip_check)

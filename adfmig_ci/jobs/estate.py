@@ -131,8 +131,9 @@ def settings_file(root: str) -> bytes | None:
     if os.path.isfile(on_disk):
         with open(on_disk, "rb") as file:
             return file.read()
-    if os.path.isfile(misnamed := on_disk.replace(".yml", ".yaml")):
-        raise Problem(f"{misnamed}: is not read under this name. Rename it to {FILE}.")
+    for name in os.listdir(root) if os.path.isdir(root) else ():
+        if name.lower().removeprefix(".").removesuffix(".txt") in (FILE, "adfmig.yaml"):
+            raise Problem(f"{os.path.join(root, name)}: is not read under this name. Rename it to {FILE}.")
     return None
 
 

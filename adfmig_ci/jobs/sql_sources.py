@@ -1,6 +1,5 @@
 """Gathers the T-SQL that gives types and procedures."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +8,7 @@ from adfmig_ci.factory.documents import member, parse
 from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.git.trees import Folder, Tree
 from adfmig_ci.jobs.estate import Estate
+from adfmig_ci.tsql.saved import script_text
 from adfmig_ci.tsql.sources import Sources
 
 
@@ -78,4 +78,4 @@ def _texts(tree: Tree, paths: list[str], prefix: str) -> Iterator[tuple[str, str
 def _text(raw: bytes, path: str) -> str:
     if path.lower().endswith(".json"):
         return str(member(parse(raw, path), "properties", "content", "query") or "")
-    return raw.decode(json.detect_encoding(raw), "replace")  # SSMS saves UTF-16, with a BOM
+    return script_text(raw)

@@ -25,10 +25,22 @@ class Hold(Exception):
 def allow_only(given: Json, known: Collection[str], where: str) -> None:
     """A property that no rule knows may change the meaning, so it is never dropped."""
     if unknown := [key for key in given if key not in known]:
+        require_spelling(unknown[0], known)
         raise Hold(
             f"No rule covers the {where} property {unknown[0]}",
             next_step="Remove the property if it is not needed. Otherwise move the activity by hand.",
         )
+
+
+def require_spelling(word: object, known: Collection[str]) -> None:
+    """ADF does not document whether it heeds such a word or passes over it."""
+    for usual in known:
+        if word != usual and str(word).lower() == usual.lower():
+            raise Hold(
+                "It has a word in another letter case than ADF's",
+                f"{word} for {usual}",
+                "Correct it in the file, once you have checked that the live factory heeds it.",
+            )
 
 
 def incomplete(detail: str) -> Hold:

@@ -25,6 +25,7 @@ from adfmig_ci.tsql.datatypes import from_databricks
 from adfmig_ci.tsql.names import Name, parse_name
 from adfmig_ci.tsql.procedures import expand_call, is_scaffold, translate_procedure
 from adfmig_ci.tsql.refusal import Deferral, Refusal
+from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.sources import Definition, Schema, Sources
 from adfmig_ci.tsql.translation import Translation
 from adfmig_ci.tsql.user_functions import definition_in, read_written
@@ -136,7 +137,7 @@ def _text(job: Job, kind: str, name: Name) -> str:
     file = Path(layout.procedure_file(job.database, name))
     if not file.is_file():
         raise ActivityError(f"The {kind} {name} has no file {file.as_posix()}. Write or deploy it.")
-    text = file.read_text(encoding="utf-8-sig")
+    text = file_text(file.read_bytes(), file)
     if is_scaffold(text):
         raise ActivityError(f"The {kind} {name} is not written yet. Write it in {file.as_posix()}.")
     return text

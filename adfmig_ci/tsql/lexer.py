@@ -148,6 +148,10 @@ def _shape(match: re.Match[str], line: int) -> tuple[Lexeme, str, str]:
     found = match[2]
     if match["word"]:
         return Lexeme.WORD, found, found.upper()
+    if "\ufffd" in found:
+        raise Refusal(
+            line, "text that is not UTF-8", "A character was lost in decoding; save the script as UTF-8."
+        )
     if match["quoted"]:
         return Lexeme.QUOTED, found[1:-1].replace(found[-1] * 2, found[-1]), ""
     if match["string"]:

@@ -7,7 +7,7 @@ import pytest
 from tests.azure.fake_arm import MASK, error
 from tests.azure.stage import FOLDER, WORKSPACE_ID, lake, parameters, plain, secure, trigger, waits
 from tests.simulator.build import activity, reference
-from tests.support.factories import factory, lookup, procedure, service, table
+from tests.support.factories import factory, lookup, procedure, reader, service, table
 from tests.support.repos import write
 
 PROD_LAKE = "https://prod.dfs.core.windows.net"
@@ -425,7 +425,52 @@ def test_a_dataset_keeps_its_folder_in_production(stage, in_git, wanted):
         )
 
     stage.publish(files("prod/in"))
-    stage.production(files(in_git, description="new") | {"arm-template-parameters-definition.json": "{}"})
-    assert "arm-template-parameters-definition.json is not read" in stage.deploy().err
+    stage.production(files(in_git, description="new"))
+    stage.deployed()
     stored = stage.arm.stored("datasets", "ds")
     assert (stored["typeProperties"]["folderPath"], stored["description"]) == (wanted, "new")
+
+
+def with_custom_parameters(files, rules):
+    custom = {"Microsoft.DataFactory/factories/pipelines": {"properties": rules}}
+    return files | {"arm-template-parameters-definition.json": json.dumps(custom)}
+
+
+def test_what_a_team_made_an_arm_parameter_keeps_its_value_in_production(stage):
+    stage.publish(web(url="https://prod.invalid"))
+    rules = {"activities": [{"typeProperties": {"url": "-:-url:string"}}]}
+    stage.production(with_custom_parameters(web(2, method="DELETE"), rules))
+    assert stage.deployed() == {"update": ["Load"]}
+    assert settings_of(stage) == {"url": "https://prod.invalid", "method": "DELETE"}
+    stage.deployed("--from-git", "Load")
+    assert settings_of(stage)["url"] == "https://dev.invalid"
+
+
+def test_arm_parameters_do_not_undo_a_migration(stage):
+    def files(stage_name):
+        after = reader("@activity('Get').output.firstRow.Id")
+        return factory(lookup(), after, parameters={"stage": {"type": "string", "defaultValue": stage_name}})
+
+    rules = {
+        "activities": [{"type": "=", "typeProperties": {"*": "="}}],
+        "parameters": {"*": {"defaultValue": "="}},
+    }
+    stage.publish(files("prod"))
+    stage.arm.name = "adf-prod"
+    stage.migrates(files("dev"), "environments: {prod: {factory: adf-prod, target_catalog: live}}")
+    write(stage.folder, with_custom_parameters({}, rules))
+    stage.deployed()
+    stored = stage.arm.stored("pipelines", "Load")
+    assert (stored["activities"][0]["type"], stored["parameters"]["stage"]["defaultValue"]) == (
+        "ExecutePipeline",
+        "prod",
+    )
+    assert "pipelineReturnValue" in settings_of(stage)["body"]
+
+
+def test_a_factory_with_addresses_of_its_own_gets_none_of_developments_though_no_environment_names_it(stage):
+    stage.arm.name = "adf-prod"
+    stage.publish(plain(linkedService={"ls": lake(PROD_LAKE)}))
+    stage.holds(plain(linkedService={"ls": lake(), "ls_new": lake()}))
+    assert "linkedService/ls_new is new in adf-prod" in stage.refusal("--include", "ls_new")
+    assert stage.deployed("--from-git", "ls_new")["create"] == ["ls_new"]

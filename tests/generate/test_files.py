@@ -156,6 +156,22 @@ def test_text_that_could_be_misread_needs_its_format_or_encoding(live):
     ]
 
 
+def test_a_file_as_a_spreadsheet_saves_it_loads_its_rows_or_names_the_cause(live):
+    where = {"folder": "inbox/in", "expected_files": "t.csv"}
+    feeds = live(
+        sources=[source(type="AzureBlobFS")],
+        tables=[table("listed", **where), table("any", **where)],
+        columns=[column("A", "int", "listed"), column("B", "string", "listed")],
+    )
+    for name in ("listed", "any"):
+        for misread in ("A;B\n1;x\n", "Payments,\nA,B\n1,x\n", "A,B\r\n1,x\r\n".encode("utf-16")):
+            feeds.deliver("in", t=misread)
+            assert "`encoding`" in feeds.error(f"feed_sales_{name}")
+        feeds.deliver("in", t='A,B\r\n1,x\r\n,\r\n\r\n"", \r\n,y\r\n,\r\n')
+        assert feeds.run(f"feed_sales_{name}")["rows_read"] == 2
+        assert feeds.rows(f"TABLE sales.{name}") == ["1 x", "None y"]
+
+
 def test_parquet_files_and_a_column_that_is_added_later(live, lake):
     def publish(columns, rows):
         lake.write_parquet("abfss://inbox@partner.invalid/20240302/t.parquet", rows)

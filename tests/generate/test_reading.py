@@ -28,6 +28,7 @@ def with_header(change):
 SAVED = {
     "bom": lambda text: "\ufeff" + text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "upper case": with_header(str.upper),
     "as typed": with_header(lambda line: line.replace("_", " ").title().replace(",", ", ")),
     "empty rows": lambda text: with_header(lambda line: line + "\n\n   ")(text) + ",,,\n" * 3,
@@ -64,7 +65,6 @@ def test_other_delimiters_and_letter_case(store, out, expected, delimiter):
     [
         (lambda raw: None, "columns.csv: Is not in"),
         (lambda raw: b"", "columns.csv: Has no header"),
-        (lambda raw: raw.decode().encode("utf-16"), "columns.csv: Is not UTF-8 text. Save it as CSV UTF-8."),
         (lambda raw: raw.replace(b"Region", b"R\xe9gion"), "columns.csv: Is not UTF-8 text"),
         (lambda raw: raw.replace(b'"', b""), "columns.csv, row 8: Has more cells than the header"),
         (lambda raw: raw.replace(b",Region", b',"Region'), "columns.csv, row 4: A quoted cell does not end"),

@@ -49,6 +49,16 @@ def not_given(definition: Definition, overrides: Sequence[Override], target: Tar
     return [dotted(properties, path) for path in dict.fromkeys(lacking)]
 
 
+def leads_elsewhere(in_git: Definition, live: Definition) -> bool:
+    """Whether an address that both show differs."""
+    masked = {*hidden(in_git.properties), *hidden(live.properties)}
+    theirs = {path: text for path, text, _ in texts(live.properties) if path not in masked}
+    return any(
+        theirs.get(path, text) != text and (in_git.kind == PARAMETER or _says_where(path, text))
+        for path, text, _ in texts(in_git.properties)
+    )
+
+
 def _says_where(path: Path, text: str) -> bool:
     steps = [str(each).lower() for each in path]
     if steps[0] == "parameters":  # whatever its name, a default becomes part of the connection

@@ -18,9 +18,10 @@ from adfmig_ci.azure.deployment.model import (
 )
 from adfmig_ci.azure.deployment.overrides import Override, overridden, overrides_for
 from adfmig_ci.azure.deployment.secrets import hidden
+from adfmig_ci.azure.deployment.selection import definitions_in
 from adfmig_ci.azure.deployment.undo import undo_of
 from adfmig_ci.errors import Problem
-from adfmig_ci.factory.documents import member, section
+from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.model import Factory
 from adfmig_ci.report.wording import some
 from adfmig_ci.settings import FILE, Settings
@@ -38,14 +39,26 @@ class Planner:
     """Adds its rows, notes and refusals to `outcome`."""
 
     def __init__(
-        self, factory: Factory, settings: Settings, target: Target, from_git: Sequence[str], outcome: Outcome
+        self,
+        factory: Factory,
+        settings: Settings,
+        target: Target,
+        from_git: Sequence[str],
+        custom: Json,
+        outcome: Outcome,
     ) -> None:
         self._factory, self._settings, self._target, self._outcome = factory, settings, target, outcome
+        self._custom = custom
         self._from_git = [*from_git, *target.environment.from_git]
 
     def writes(self, scope: Definitions, live: Definitions) -> list[Write]:
         """One for each global parameter too."""
         found = []
+        is_apart = any(
+            own_values.leads_elsewhere(each, live[key])
+            for key, each in definitions_in(self._factory).items()
+            if key in live and each.kind in OWN_TO_ENVIRONMENT
+        )
         for key, in_git in scope.items():
             try:
                 overrides = [
@@ -53,14 +66,15 @@ class Planner:
                     *overrides_for(in_git, self._target.environment.overrides),
                 ]
                 if key not in live:
-                    found.append(self._create(in_git, overrides))
+                    found.append(self._create(in_git, overrides, is_apart=is_apart))
                 elif write := self._update(in_git, live[key], overrides):
                     found.append(write)
             except Problem as problem:
                 self._outcome.problems.append(str(problem))
         return found
 
-    def _create(self, in_git: Definition, overrides: list[Override]) -> Write:
+    def _create(self, in_git: Definition, overrides: list[Override], *, is_apart: bool) -> Write:
+        """`is_apart` says that the live factory has addresses of its own, and so is no copy of Git's."""
         wanted = overridden(in_git, [*self._late_settings(in_git), *overrides])
         target = self._target
         is_foreign = not (target.is_home or in_git.fits(self._from_git))
@@ -71,6 +85,12 @@ class Planner:
                 f"{in_git} is new in {target.label}, and Git has development's {lacking}. Give"
                 f" its own in {FILE}, as a setting or under `overrides`, or list it under `from_git` if Git's"
                 " will do."
+            )
+        if lacking and is_apart:
+            raise Problem(
+                f"{in_git} is new in {target.name}, which has addresses of its own, and Git has development's"
+                f" {lacking}. Give that factory an environment in {FILE}, or add --from-git '{in_git}' if"
+                " Git's will do."
             )
         if masks:
             self._note(
@@ -105,8 +125,8 @@ class Planner:
             if hidden(wanted.properties) and not is_same(wanted.properties, live.properties):
                 self._note(f"{live} does not get its overrides: writing it would destroy its secret.")
                 wanted = live
-        elif in_git.kind in promoted.KINDS and not is_allowed:
-            base = in_git if self._target.is_home else promoted.with_live_values(in_git, live)
+        elif not is_allowed:
+            base = in_git if self._target.is_home else promoted.with_live_values(in_git, live, self._custom)
             scope = member(live.properties, *map(str, own_values.SCOPE))
             is_kept = in_git.kind == "trigger" and isinstance(scope, str) and wanted.type == live.type
             wanted = overridden(base, [Override("+typeProperties.scope", scope)] * is_kept + overrides)
@@ -117,10 +137,10 @@ class Planner:
                 self._outcome.unchanged += 1
             return None
         _require_same_window(live, wanted)
-        if in_git.kind in promoted.KINDS and (kept := differences(wanted.properties, from_git.properties)):
+        if in_git.kind not in OWN_TO_ENVIRONMENT and (
+            kept := differences(wanted.properties, from_git.properties)
+        ):
             self._note(f"{live} keeps its own values in {some(kept, 3)}.")
-        if not self._target.is_home and promoted.CUSTOM in map(str.lower, self._factory.site.others):
-            self._note(f"{promoted.CUSTOM} is not read. Give the values that it adds under `overrides`.")
         return self._replacement(live, wanted._replace(name=live.name), overrides, is_allowed=is_allowed)
 
     def _replacement(

@@ -1,27 +1,28 @@
-"""The values of triggers and datasets that ADF's own release, by ARM template, sets for each environment."""
+"""The values that ADF's own release, by ARM template, sets for each environment."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from copy import deepcopy
+from typing import Any
 
 from adfmig_ci.azure.deployment.model import Definition
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import Json, member, section, spelling
 from adfmig_ci.factory.triggers import started_name, starts
+from adfmig_ci.generated import TAG
 
-KINDS = ("trigger", "dataset")
 CUSTOM = "arm-template-parameters-definition.json"  # where a team names more of them
-_ARGUMENT = re.compile(r"dataset\(\)\??\.(\w+)")
+_READ = re.compile(r"dataset\(\)\??\.(\w+)|(activity\([^)]*\)[\w.?]*)")
 
 
-def with_live_values(in_git: Definition, live: Definition) -> Definition:
-    """Git still says which of them there are."""
+def with_live_values(in_git: Definition, live: Definition, custom: Json) -> Definition:
+    """Git still says which of them there are. `custom` is the content of `CUSTOM`."""
     properties = deepcopy(in_git.properties)
     if in_git.kind == "dataset":
         ours, theirs = (section(each, "typeProperties") for each in (properties, live.properties))
         _take(ours, theirs, ("folderPath", "fileName"))
-    elif in_git.type == live.type:
+    elif in_git.kind == "trigger" and in_git.type == live.type:
         passed = _passed(live.properties)
         for pipeline, own in _passed(properties).items():
             if len(own) == len(passed[pipeline]):
@@ -32,7 +33,36 @@ def with_live_values(in_git: Definition, live: Definition) -> Definition:
                     f"{live} starts {pipeline} another number of times than Git says, so its live parameters"
                     f" cannot be kept. Add --from-git '{live}', and override those that differ."
                 )
+    rules = section(custom, f"Microsoft.DataFactory/factories/{in_git.kind}s")
+    for each in rules, section(rules, "*"), section(rules, in_git.type):
+        _take_listed(properties, live.properties, section(each, "properties"))
     return in_git._replace(properties=properties)
+
+
+def _take_listed(ours: Any, theirs: Any, rules: Any) -> None:
+    """`rules` has the shape of the resource, with a text at each parameter and `*` for every other key."""
+    if isinstance(ours, list) and isinstance(theirs, list) and isinstance(rules, list) and rules:
+        others = _by_name(theirs)
+        for name, each in _by_name(ours).items():
+            _take_listed(each, others.get(name), rules[0])
+    elif isinstance(ours, dict) and isinstance(theirs, dict):
+        if any(str(member(each, "description")).startswith(TAG) for each in (ours, theirs)):
+            return  # the map of environments gives its values
+        for key in ours:
+            if isinstance(rule := member(rules, key) or member(rules, "*"), str):
+                _take(ours, theirs, [key])
+            elif rule:
+                _take_listed(ours[key], member(theirs, key), rule)
+
+
+def _by_name(items: list[Any]) -> dict[tuple[str, int], Any]:
+    """Those of one name, or of none, go by their order."""
+    found, seen = {}, Counter[str]()
+    for each in items:
+        name = str(member(each, "name") or member(each, "pipelineReference", "referenceName")).lower()
+        seen[name] += 1
+        found[name, seen[name]] = each
+    return found
 
 
 def _passed(trigger: Json) -> dict[str, list[Json]]:
@@ -46,10 +76,10 @@ def _passed(trigger: Json) -> dict[str, list[Json]]:
 def _take(ours: Json, theirs: Json, keys: Iterable[str]) -> None:
     for key in keys:
         new, old = member(ours, key), member(theirs, key)
-        # A path that reads other parameters is a new design, and not another environment's value.
-        if None not in (new, old) and _arguments(new) == _arguments(old):
+        # A path that reads other parameters or outputs is a new design, and not another environment's value.
+        if None not in (new, old) and _reads(new) == _reads(old):
             ours[spelling(ours, key)] = old
 
 
-def _arguments(value: object) -> set[str]:
-    return set(_ARGUMENT.findall(str(value).lower()))
+def _reads(value: object) -> set[tuple[str, str]]:
+    return set(_READ.findall(str(value).lower()))

@@ -16,6 +16,7 @@ from adfmig_ci.generated import SHADOW, TAG, DatabricksFiles
 from adfmig_ci.rewrite.staged.child import found
 from adfmig_ci.runtime.layout import tsql_calls
 from adfmig_ci.runtime.shadow import pinned
+from adfmig_ci.tsql.saved import script_text
 
 NOTEBOOKS = ("run_sql", "ingest")
 PROCEDURES = f"{DATABRICKS}procedures/"
@@ -41,9 +42,7 @@ class Notebooks:
     def escapes(self) -> dict[str, str]:
         """The procedures' files that shadows do not get, and why. T-SQL is confined by its translation."""
         files = self._given.migrated.files.items()
-        texts = (
-            (file, raw.decode("utf-8-sig", "replace")) for file, raw in files if file.startswith(PROCEDURES)
-        )
+        texts = ((file, script_text(raw)) for file, raw in files if file.startswith(PROCEDURES))
         return {file: why for file, text in texts if tsql_calls(text) is None and (why := escape(text))}
 
     def require_files(self, activity: Activity) -> None:

@@ -12,6 +12,7 @@ from adfmig_ci.runtime.layout import tsql_calls
 from adfmig_ci.tsql.footprint import Call, Footprint, footprint
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.procedures import is_scaffold
+from adfmig_ci.tsql.saved import script_text
 from adfmig_ci.tsql.sources import Sources
 
 _HARMLESS = ("sp_spaceused", "sp_addrolemember", "sp_droprolemember", "sp_updatestats", "sp_refreshview")
@@ -97,7 +98,7 @@ class Definitions:
         texts = self._texts("procedure", name)
         raw = self._files.get(procedure_file(self._key, _name(name))) if self._files else None
         if raw and (not texts or (self._on_databricks and not is_untouched(raw))):
-            text = raw.decode("utf-8-sig", "replace")
+            text = script_text(raw)
             if tsql_calls(text) is not None:
                 texts = [text]
             elif not is_scaffold(text) and (self._on_databricks or is_untouched(raw)):
@@ -109,7 +110,7 @@ class Definitions:
 
     def _file(self, place: Callable[[str, Name], str], name: str) -> str:
         raw = self._files.get(place(self._key, _name(name)), b"") if self._files else b""
-        return raw.decode("utf-8-sig", "replace")
+        return script_text(raw)
 
 
 def _name(text: str) -> Name:

@@ -29,6 +29,7 @@ from adfmig_ci.tsql.footprint import footprint
 from adfmig_ci.tsql.names import Name, quoted, string
 from adfmig_ci.tsql.procedures import is_scaffold, translate_procedure
 from adfmig_ci.tsql.refusal import Refusal
+from adfmig_ci.tsql.saved import script_text
 from adfmig_ci.tsql.sources import Schema, Sources
 from adfmig_ci.tsql.translator import translate
 from adfmig_ci.tsql.user_functions import is_function
@@ -155,7 +156,7 @@ class _Live:
             table_file(*table),
             {each.name.lower(): each for each in columns},
         )
-        defined = list(_defined_columns(self._factory.files.get(file, b"").decode("utf-8-sig", "replace")))
+        defined = list(_defined_columns(script_text(self._factory.files.get(file, b""))))
         for column in defined:
             if not (own := live.get(column.name.lower())):
                 yield Fault(

@@ -8,7 +8,7 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json
 from adfmig_ci.rewrite.arguments import bind_argument
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_objects, incomplete
+from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_objects, incomplete, require_spelling
 from adfmig_ci.rewrite.readers import fields_read
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.sql import Batch, Sql, Step
@@ -18,6 +18,7 @@ from adfmig_ci.tsql.names import bracketed
 
 TYPES = ("Script",)
 
+_BLOCKS = ("Query", "NonQuery")
 _ROWS = {"resultsets", "resultsetcount", "outputtruncated", None}
 _COUNTS_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE)\b")
 
@@ -50,7 +51,8 @@ def rewrite(use: Use, context: Context) -> Replacement:
 def _translate(block: Json, sql: Sql, is_first: bool) -> tuple[Batch, bool]:
     """The block, with a last SELECT of its output parameters if it has any."""
     allow_only(block, ("type", "text", "parameters"), "script")
-    if block.get("type", "Query") not in ("Query", "NonQuery") or not values.unwrapped(block.get("text")):
+    require_spelling(block.get("type"), _BLOCKS)
+    if block.get("type", "Query") not in _BLOCKS or not values.unwrapped(block.get("text")):
         raise incomplete("a script has no text or type")
     arguments, outputs = [], []
     for given in fixed_objects(block, "parameters"):

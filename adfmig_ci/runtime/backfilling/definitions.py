@@ -15,6 +15,7 @@ from adfmig_ci.tsql.calls import masked
 from adfmig_ci.tsql.footprint import footprint
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.refusal import Refusal
+from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.sources import Schema, Sources
 
 _WORD = r"(?:\w+|`[^`]*`(?:`[^`]*`)*)"
@@ -55,7 +56,7 @@ class Definitions:
     def written(self, name: Name) -> Definition | None:
         if not (file := self.file(name)).is_file():
             return None
-        if not (found := _definition(file.read_text(encoding="utf-8-sig"))):
+        if not (found := _definition(file_text(file.read_bytes(), file))):
             raise ActivityError(f"databricks/{file.as_posix()} is not one CREATE TABLE or VIEW. Correct it.")
         return found
 
@@ -80,7 +81,7 @@ class Definitions:
     def reads(self, name: Name) -> set[Name]:
         """What a view selects from."""
         if self.file(name).is_file():
-            found = footprint(self.file(name).read_text(encoding="utf-8-sig"), databricks=True)
+            found = footprint(file_text(self.file(name).read_bytes(), name), databricks=True)
         else:
             found = footprint(self._synapse.modules.get(name) or "")
         return {Name(*each.split(".", 1)) for each in found.reads if "." in each} - {name}

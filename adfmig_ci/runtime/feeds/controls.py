@@ -37,7 +37,7 @@ def read_manifest(job: Job, name: str, fields: Sequence[Field]) -> Controls:
     if not 0 < len(lines) <= MOST_FILES:
         raise ActivityError(f"{name} must list from 1 to {MOST_FILES} files. Correct it.")
     controls: Controls = {}
-    for line in filter(any, lines):
+    for line in lines:
         given = dict(zip(header, line, strict=True))
         if not (file := given.pop("file")) or file in controls:
             raise ActivityError(f"{name} lists {file or 'no file'} on a line too many. Remove that.")

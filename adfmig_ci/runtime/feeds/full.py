@@ -32,6 +32,7 @@ def run(job: Job) -> Receipt:
 
 def _every_column(frames: staged.Frames, target: Target) -> list[Field]:
     """Where the metadata lists none."""
+    staged.require_headers(frames)
     advice = "List its columns in the metadata."
     if not (frames or target.exists()):
         raise ActivityError(f"The source has no rows to take the table's columns from. {advice}")

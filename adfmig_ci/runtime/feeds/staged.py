@@ -3,6 +3,7 @@
 Widgets: `columns` and `stagingUrl`; `staged` for a database; `files`, `delimiter` and `encoding` for files.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
@@ -16,6 +17,10 @@ from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.names import quoted, string
 
 Frames = dict[str, DataFrame]  # by file; a database's rows have the name ""
+
+_HAS_A_VALUE = "trim(concat_ws('', *)) != ''"  # a spreadsheet saves an empty row as its delimiters
+_NO_NAME = re.compile(r"^_c\d+$|[,;|\t\0\ufffd]")  # Spark calls an unnamed column _c0
+_HEADER_ADVICE = "A CSV file must start with its header, and have the feed's `delimiter` and `encoding`."
 
 
 def fields_of(job: Job) -> list[Field]:
@@ -48,9 +53,10 @@ def from_files(job: Job, names: Sequence[str]) -> Iterator[Frames]:
             alike = [name for name in names if _is_parquet(name) == is_parquet]
             opened = formats.read(job.fs, reader, [arrived[name] for name in alike], apart=True)
             frames |= zip(alike, stack.enter_context(opened), strict=True)
+        texts = {name: each.where(_HAS_A_VALUE) for name, each in frames.items() if not _is_parquet(name)}
         if not job.widgets.get("encoding"):
-            _require_utf8({name: each for name, each in frames.items() if not _is_parquet(name)})
-        yield frames
+            _require_utf8(texts)
+        yield frames | texts
 
 
 @contextmanager
@@ -64,7 +70,7 @@ def _malformed_explained(names: Sequence[str]) -> Iterator[None]:
         named = [name for name in names if f"/{name}" in text] or names
         raise ActivityError(
             f"{' or '.join(named)} has a row with more or fewer fields than its header, so nothing is loaded."
-            " Have it corrected, or give the feed its `delimiter`."
+            f" Have it corrected. {_HEADER_ADVICE}"
         ) from None
 
 
@@ -91,13 +97,16 @@ def _require_utf8(frames: Frames) -> None:
         raise ActivityError(f"{found[0]} is not UTF-8 text. Give the feed its `encoding` in the metadata.")
 
 
-def renamed(frame: DataFrame, names: Sequence[str], fields: Sequence[Field], what: str) -> DataFrame:
+def renamed(
+    frame: DataFrame, names: Sequence[str], fields: Sequence[Field], what: str, is_csv: bool = False
+) -> DataFrame:
     """With no fields, it keeps all its columns."""
     spelt = {name.strip().lower(): name for name in frame.columns}
     if absent := [each.source for name, each in zip(names, fields, strict=True) if name.lower() not in spelt]:
         # What it has is not shown: without a header, that would be a row's values.
         raise ActivityError(
             f"{what} has no column {', '.join(absent)}, so nothing is loaded. Correct it, or the metadata."
+            + f" {_HEADER_ADVICE}" * is_csv
         )
     items = [
         f"{quoted(spelt[n.lower()])} AS {quoted(each.name)}" for n, each in zip(names, fields, strict=True)
@@ -105,6 +114,18 @@ def renamed(frame: DataFrame, names: Sequence[str], fields: Sequence[Field], wha
     return frame.selectExpr(*items) if items else frame
 
 
+def require_headers(frames: Frames) -> None:
+    """Where no metadata lists the columns, a title or a row in another dialect would pass for them."""
+    for file, frame in frames.items():
+        if file and not _is_parquet(file) and any(map(_NO_NAME.search, frame.columns)):
+            raise ActivityError(
+                f"{file} has a column whose name is empty or holds a delimiter, so nothing is loaded."
+                f" {_HEADER_ADVICE}"
+            )
+
+
 def by_source_names(frames: Frames, fields: Sequence[Field]) -> Frames:
     names = [each.source for each in fields]
-    return {file: renamed(frame, names, fields, file) for file, frame in frames.items()}
+    return {
+        file: renamed(frame, names, fields, file, not _is_parquet(file)) for file, frame in frames.items()
+    }
