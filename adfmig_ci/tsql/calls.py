@@ -21,6 +21,7 @@ MAX_EXPANSION = 16_000_000  # the longest statement that Databricks takes
 COPY_START, COPY_END = "-- Version", "-- End of version"  # around a body. Released branches hold them
 
 Reader = Callable[[Name], str]
+_Copies = dict[tuple[Name, int], str]  # by depth. Procedures that each call the next twice double the work
 
 _OPAQUE = re.compile(
     r"""--[^\n]*|\b[rR]'[^']*'|/\*.*?\*/|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`""", re.DOTALL
@@ -160,8 +161,20 @@ def returns_rows(sql: str) -> bool:
     return any(not writes.search(match[1]) for match in _QUERY.finditer(masked(sql)))
 
 
-def expanded(text: str, read: Reader, line: int = 1, callers: Sequence[Name] = ()) -> str:
-    mask, parts, position = masked(text), [], 0
+def too_many_callers(line: int, name: Name) -> Refusal:
+    return Refusal(line, "nesting", f"Calls nest more than {MAX_DEPTH} levels deep at {name}; flatten them.")
+
+
+def too_long(line: int) -> Refusal:
+    message = f"With all that it calls, this is longer than {MAX_EXPANSION:,} characters; split it."
+    return Refusal(line, "size", message)
+
+
+def expanded(
+    text: str, read: Reader, line: int = 1, callers: Sequence[Name] = (), made: _Copies | None = None
+) -> str:
+    mask, parts, position, length = masked(text), [], 0, len(text)
+    made = {} if made is None else made
     for match, name in _calls(text, mask):
         spans, end = _list(mask, match.end())
         arguments = []
@@ -174,8 +187,10 @@ def expanded(text: str, read: Reader, line: int = 1, callers: Sequence[Name] = (
             )
         before = text[position : match.start(1)]
         margin = before[len(before.rstrip(" ")) :]
-        call = call_block(name, read_file(name, read(name), line), arguments, read, line, callers)
+        call = call_block(name, read_file(name, read(name), line), arguments, read, line, callers, made)
         parts += [before, call.replace("\n", f"\n{margin}")]
+        if (length := length + len(parts[-1])) > MAX_EXPANSION:
+            raise too_long(line)
         position = end
     return "".join([*parts, text[position:]])
 
@@ -187,14 +202,17 @@ def call_block(
     read: Reader,
     line: int = 1,
     callers: Sequence[Name] = (),
+    made: _Copies | None = None,
 ) -> str:
     """`arguments` are (name, SQL), with no name for one that goes by position.
 
     The outer block takes the values while the caller's variables are in sight, and gives outputs back. The
     inner one declares the parameters, which may hide those variables.
     """
-    if name in callers or len(callers) >= MAX_DEPTH:
+    if name in callers:
         raise Refusal(line, "recursive procedure", f"{name} ends up calling itself; rewrite it as a loop.")
+    if len(callers) >= MAX_DEPTH:
+        raise too_many_callers(line, name)
     outer, inner, kept, returned = [], [], [], []
     for number, (parameter, given) in enumerate(_matched(name, file, arguments, line), 1):
         carrier = f"argument_{len(callers) + 1}_{number}"
@@ -208,18 +226,24 @@ def call_block(
         ):
             kept.append(f"SET {carrier} = {parameter.name};")
             returned.append(f"SET {given} = {carrier};")
-    body = copy_of(name, file, read, line, callers)
+    made = {} if made is None else made
+    if (name, len(callers)) not in made:
+        made[name, len(callers)] = copy_of(name, file, read, line, callers, made)
+    body = made[name, len(callers)]
     nested = block("BEGIN", [*inner, body, *kept], "END;") if inner else body
     return block("BEGIN", [*outer, nested, *returned], "END")
 
 
-def copy_of(name: Name, file: File, read: Reader, line: int = 1, callers: Sequence[Name] = ()) -> str:
+def copy_of(
+    name: Name,
+    file: File,
+    read: Reader,
+    line: int = 1,
+    callers: Sequence[Name] = (),
+    made: _Copies | None = None,
+) -> str:
     """Its body with its calls expanded, between marks that say which version that is."""
-    body, version = expanded(file.body, read, line, [*callers, name]), file.version
-    if len(body) > MAX_EXPANSION:
-        raise Refusal(
-            line, "size", f"With all that it calls, {name} is too long for one statement; split it."
-        )
+    body, version = expanded(file.body, read, line, [*callers, name], made), file.version
     start = " ".join(f"{COPY_START} {version} of {name.quoted}".splitlines())
     return lines(start, f"{body};", f"{COPY_END} {version}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from adfmig_ci.tsql.effects import Effect
 from adfmig_ci.tsql.holes import has_hole
 from adfmig_ci.tsql.lexer import Comments, Token
 from adfmig_ci.tsql.names import Name
-from adfmig_ci.tsql.outline import Step, walk
+from adfmig_ci.tsql.outline import Step, last_steps, walk
 from adfmig_ci.tsql.refusal import BY_HAND, Refusal, bad_syntax, no_rule
 from adfmig_ci.tsql.scope import Scope
 from adfmig_ci.tsql.sources import Schema
@@ -73,6 +74,11 @@ class Batch:
         return "_" in self.prefix
 
     @cached_property
+    def endings(self) -> set[tuple[Token, ...]]:
+        """The statements after which nothing more runs."""
+        return {tuple(step.tokens) for step in last_steps(self.steps)}
+
+    @cached_property
     def follows_text(self) -> bool:
         """Whether it has dynamic SQL or a pattern, which are better known before they run."""
         keys = [token.key for step in walk(self.steps) for token in step.tokens]
@@ -92,7 +98,8 @@ class Context:
     tokens: Sequence[Token] = ()  # of the statement at hand
     scope: Scope = field(default_factory=Scope)
     # As the script has left them: a dropped one has no columns, and None stands for unknown ones.
-    tables: dict[Name, Sequence[Column] | None] = field(default_factory=dict)
+    # Each open branch has a map of its own.
+    tables: ChainMap[Name, Sequence[Column] | None] = field(default_factory=ChainMap)
     uncertain: frozenset[Name] = frozenset()  # those of them that exist on only some paths
     holes: dict[int, Value] = field(default_factory=dict)  # those of dynamic SQL
     variable_names: set[str] = field(default_factory=set)  # on Databricks, of all batches and the own ones
@@ -108,9 +115,11 @@ class Context:
     needs_sources: bool = False  # whether it rests on something in them that a notebook would not have
     inlined: set[Name] = field(default_factory=set)  # the user's functions that it has written out
     functions: tuple[Name, ...] = ()  # those that it is writing out now
+    inner_calls: int = 0  # since the outermost of them
     built: list[str | Value] | None = None  # where a last EXEC is to select its text: the parts of that
     reads_any_text: bool = False  # whether some text may have been either varchar or nvarchar
     serial: int = 0
+    expansion: int = 0  # the characters that its calls have become
     first_weekday: int = 7
     max_recursion: int = 100
     ignores_case: bool = False  # whether the letter case of what is being translated cannot reach the result

@@ -117,8 +117,8 @@ def move_subqueries_out_of_joins(select: Node) -> None:
 def filter_with_apply(joins: Sequence[Node]) -> Iterator[Node]:
     """In the FROM clause of a write, the ON of an inner join goes to an APPLY after it."""
     for position, join in enumerate(joins):
-        inner = not join.text("side") and not any(map(_keeps_right, joins[position:]))
-        if inner and _has_correlated_subquery(join.args.get("on")):
+        is_movable = not join.text("side") and _has_correlated_subquery(join.args.get("on"))
+        if is_movable and not any(map(_keeps_right, joins[position:])):
             test = exp.Select(expressions=[exp.Literal.number(1)], where=exp.Where(this=join.args["on"]))
             yield exp.Join(this=join.this, kind="CROSS")
             yield exp.Join(this=exp.Lateral(this=test, cross_apply=True))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.datatypes import UNKNOWN, Kind, Type, read_type
 from adfmig_ci.tsql.lexer import Lexeme, Token
-from adfmig_ci.tsql.refusal import no_rule
+from adfmig_ci.tsql.refusal import bad_syntax, no_rule
 
 DEFAULT_COLLATION = re.compile(
     r"(SQL_Latin1_General_CP1|Latin1_General(_100)?)_CI_AS(_KS)?(_WS)?(_SC)?(_UTF8)?|DATABASE_DEFAULT", re.I
@@ -88,6 +88,8 @@ def _column(cursor: Cursor, table: Table) -> Column:
 def _constraint(cursor: Cursor, table: Table) -> Sequence[Token]:
     """Pass the rest of the item, and give what follows NOT."""
     first, rest = cursor.peek(), cursor.rest()
+    if any(token.key == "SELECT" for token in rest):
+        raise bad_syntax(first.line, "expected a semicolon before SELECT")
     negated = [token for before, token in zip(rest, rest[1:], strict=False) if before.key == "NOT"]  # noqa: RUF007
     hint = first.key == "INDEX" and all(token.key != "UNIQUE" for token in rest)
     if not hint and all(token.key != "ENFORCED" for token in negated):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from adfmig_ci.tsql.lexer import MAX_CHARACTERS
 from adfmig_ci.tsql.names import DEFAULT_SCHEMA
 from adfmig_ci.tsql.words import GAP, Variables, Words
 
@@ -69,6 +70,7 @@ class _Statement:
         self.has_query = False
         self.target: list[str] = []  # of UPDATE, DELETE or MERGE, which may be an alias or a WITH's name
         self.sources: list[list[str]] = []
+        self.bare: dict[str, list[list[str]]] = {}  # the sources that have no schema, by name
         self.aliases: dict[str, list[str]] = {}
         self.queries: dict[str, int] = {}  # each name of its WITH, and where that one's sources start
 
@@ -80,7 +82,10 @@ class _Reader:
         self.calls: set[Call] = set()
         self.is_open = False
         self._databricks, self._depth = databricks, depth
-        self._text = Words(text, databricks=databricks)
+        # One that is past the limit could do anything.
+        self._text = Words(
+            GAP if len(text) > MAX_CHARACTERS and not databricks else text, databricks=databricks
+        )
         self._words = self._text.words
         self._variables = Variables(self._text)
         self._follows_variables = not databricks and ("exec" in self._words or "execute" in self._words)
@@ -167,6 +172,8 @@ class _Reader:
         is_probe = self._databricks and words[end : end + 2] == ["limit", "0"]  # which reads no row
         if parts and not (is_built_in or is_probe):
             statement.sources.append(parts)
+            if len(parts) == 1:
+                statement.bare.setdefault(parts[0], []).append(parts)
             alias = self._text.name(end + (words[end] == "as"))[0]
             if len(alias) == 1 and len(self._lists) == 1:
                 statement.aliases[alias[0]] = parts
@@ -197,7 +204,8 @@ class _Reader:
         while words[start] in ("into", "from", "overwrite", "table"):
             start += 1
         parts, end = self._text.name(start)
-        if not parts or words[at - 1] == "on":
+        is_action = words[start] == "no" and words[start + 1] == "action"  # of a foreign key
+        if not parts or is_action:
             return
         if statement.verb != "with" or statement.has_query:
             self._begin(verb)
@@ -233,10 +241,8 @@ class _Reader:
         if name := self._query_name(at):
             sources = self._statement.sources
             # Before a query has the name, it is a table's.
-            sources[:] = [
-                [DEFAULT_SCHEMA, name] if each == [name] and not self._databricks else each
-                for each in sources
-            ]
+            for each in () if self._databricks else self._statement.bare.pop(name, ()):
+                each.insert(0, DEFAULT_SCHEMA)
             self._statement.queries[name] = len(sources)
 
     def _define(self, at: int) -> None:
@@ -263,7 +269,11 @@ class _Reader:
         self._skip_to = end
         if words[end] == "to":
             self._move(parts, parts[:-1] + self._text.name(end + 1)[0][-1:])
-        elif words[end] in ("switch", "rename") and "to" in words[end : end + 20]:
+        elif (
+            words[end] in ("switch", "rename")
+            and words[end + 1] != "object"
+            and "to" in words[end : end + 20]
+        ):
             self._move(parts, self._text.name(words.index("to", end) + 1)[0])
 
     def _move(self, old: list[str], new: list[str]) -> None:

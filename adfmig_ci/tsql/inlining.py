@@ -28,6 +28,8 @@ from adfmig_ci.tsql.syntax import Node, parse_expression, parse_query
 from adfmig_ci.tsql.user_functions import CONSTRUCT, RECURSIVE, Written, needs_of, read_written
 from adfmig_ci.tsql.values import Binding, Value
 
+MAX_INNER_CALLS = 500  # functions that each call the next twice double the work
+
 _IN_PLACE = "write what it does in its place"
 _XML_METHODS = ("value", "query", "exist", "nodes")
 
@@ -153,6 +155,11 @@ def _rows(context: Context, function: _Function, arguments: Sequence[Value]) -> 
 
 @contextmanager
 def _inside(context: Context, function: _Function, arguments: Sequence[Value]) -> Iterator[None]:
+    context.inner_calls = context.inner_calls + 1 if context.functions else 0
+    if context.inner_calls > MAX_INNER_CALLS:
+        raise Refusal(
+            context.line, "size", f"One call leads to over {MAX_INNER_CALLS:,} others; flatten them."
+        )
     batch = Batch({})
     for parameter, value in zip(function.parameters, arguments, strict=True):
         sql = value.with_collation().at(Binding.ATOM)

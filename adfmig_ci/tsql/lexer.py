@@ -85,7 +85,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_REST_OF_GO = re.compile(r"[ \t]*;?[ \t]*(?:--[^\n]*)?\r?(?:\n|\Z)")
+REST_OF_GO = r"(?=[ \t]*(?:;[ \t]*)?(?:/\*[^\r\n]{0,999}?\*/[ \t]*)?(?:--|[\r\n]|\Z))"
+_REST_OF_GO = re.compile(REST_OF_GO)
 _KINDS = {"binary": Lexeme.BINARY, "number": Lexeme.NUMBER, "variable": Lexeme.VARIABLE}
 
 
@@ -121,7 +122,7 @@ def tokenize(text: str) -> tuple[list[Token], Comments]:
             shape = _shape(match, line)
             if shape[2] != "GO":
                 known[found] = shape
-            elif line > last_line and _REST_OF_GO.match(text, position):
+            elif (line > last_line or "\r" in match[1]) and _REST_OF_GO.match(text, position):
                 shape = Lexeme.GO, found, "GO"
         tokens.append(tuple.__new__(Token, (*shape, line)))  # twice as quick as Token()
         if above:

@@ -50,7 +50,9 @@ def with_order(context: Context, node: Node, query: Query) -> Query:
         and any(c.type.kind is Kind.TEXT and not c.name for c in query.columns)
     ):
         query = query.wrapped()  # a collation needs a name to go with
-    return replace(query, order=[_key(context, key, query) for key in order.expressions])
+    columns = query.columns
+    items = {each.name.lower(): each for each in query.items[::-1] if each.value.type.kind is not Kind.GUID}
+    return replace(query, order=[_key(context, key, query, columns, items) for key in order.expressions])
 
 
 def _sorts_only_outside(context: Context, node: Node, query: Query) -> bool:
@@ -87,10 +89,9 @@ def finished(context: Context, node: Node, query: Query, kept: str = "") -> Quer
     return replace(query, limit=f"LIMIT {_count(context, count)} {skipped}".rstrip())
 
 
-def _key(context: Context, node: Node, query: Query) -> Key:
+def _key(context: Context, node: Node, query: Query, columns: list[Column], items: dict[str, Item]) -> Key:
     """A bare name or a number means a column of the result, and anything else is read from the tables."""
     bare, direction = node.this, " DESC" if node.args.get("desc") else ""
-    columns = query.columns
     if type(bare) is exp.Literal and holes.has_hole(bare.name):
         context.needs_text()
     if type(bare) is exp.Literal and not bare.is_string and bare.name.isdigit():
@@ -104,10 +105,9 @@ def _key(context: Context, node: Node, query: Query) -> Key:
         return Key(expression if value.type.kind is Kind.TEXT else bare.name, expression, direction)
     if type(bare) is exp.Column and variable_name(bare) is None and (query.combined or not bare.table):
         name = context.identifier(bare.name)
-        for item in query.items:
-            if item.name.lower() == name.lower() and item.value.type.kind is not Kind.GUID:
-                named = column_value(Column(name, item.value.type))
-                return Key(sortable(context, named), sortable(context, item.value), direction)
+        if item := items.get(name.lower()):
+            named = column_value(Column(name, item.value.type))
+            return Key(sortable(context, named), sortable(context, item.value), direction)
         if query.combined:
             found = next((c for c in columns if c.name.lower() == name.lower()), Column(name, UNKNOWN))
             sql = sortable(context, column_value(found))

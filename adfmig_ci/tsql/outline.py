@@ -13,6 +13,7 @@ from adfmig_ci.tsql.lexer import Lexeme, Token
 from adfmig_ci.tsql.refusal import Refusal, bad_syntax
 
 MAX_NESTING = 100
+MAX_CHAIN = 2000  # operators in a row, each of which is a level of sqlglot's tree
 
 _STARTERS = frozenset(
     """ALTER BACKUP BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE DECLARE DELETE
@@ -34,13 +35,18 @@ _AWAITED = {
         "REBUILD",
         "REORGANIZE",
         "DISABLE",
+        "ENABLE",
         "SWITCH",
         "TRANSFER",
         "AS",
     ),
     "BULK": ("INSERT",),
 }
-_LANDMARKS = _STARTERS.union((";", "WITH", "THROW", "RENAME", "COPY"), *_AWAITED.values())
+_OPERATORS = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "~", "NOT"})
+_BETWEEN_VALUES = frozenset({",", "AND", "OR", "WHEN", "THEN", "SELECT", "ON"})
+# Words that start a statement only before this other one.
+PAIRS = {"RENAME": "OBJECT", "COPY": "INTO", "ENABLE": "TRIGGER", "DISABLE": "TRIGGER", "ADD": "SENSITIVITY"}
+_LANDMARKS = _STARTERS.union((";", "WITH", "THROW"), PAIRS, *_AWAITED.values())
 
 
 class Step(NamedTuple):
@@ -62,6 +68,16 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
         yield step
         yield from walk(step.body)
         yield from walk(step.otherwise)
+
+
+def last_steps(steps: Sequence[Step], ends_batch: bool = True) -> Iterator[Step]:
+    """Those after which nothing more runs."""
+    for step, following in zip(steps, [*steps[1:], None], strict=False):
+        is_last = following.verb == "RETURN" if following else ends_batch
+        if is_last:
+            yield step
+        yield from last_steps(step.body, is_last and step.verb == "IF")
+        yield from last_steps(step.otherwise, is_last)
 
 
 def too_deep(line: int) -> Refusal:
@@ -149,7 +165,7 @@ def _extent(cursor: Cursor, verb: str) -> Sequence[Token]:
         key = tokens[index].key
         if not depth and key in _LANDMARKS:
             cursor.position = index
-            if key in awaited and (key != "(" or cursor.peek(1).key == "SELECT"):
+            if key in awaited and (key != "(" or cursor.peek(1).key in ("SELECT", "(")):
                 verb, awaited = (key, _AWAITED.get(key, ())) if verb == "WITH" else (verb, ())
             elif key == "WITH" and cursor.peek(-1).key == "AS":
                 awaited = ("SELECT",)
@@ -163,26 +179,39 @@ def _extent(cursor: Cursor, verb: str) -> Sequence[Token]:
             if depth > MAX_NESTING:
                 raise too_deep(tokens[index].line)
     cursor.position = end
+    if end - start > MAX_CHAIN:
+        _refuse_chains(tokens[start:end])
     return tokens[start:end]
+
+
+def _refuse_chains(tokens: Sequence[Token]) -> None:
+    chains = [0]  # for each open parenthesis or CASE
+    for token in tokens:
+        if token.key in _OPERATORS:
+            chains[-1] += 1
+            if chains[-1] > MAX_CHAIN:
+                raise Refusal(
+                    token.line, "nesting", f"This has over {MAX_CHAIN:,} operators in a row; break it up."
+                )
+        elif token.key in NESTING:
+            chains = [*chains, 0] if NESTING[token.key] > 0 else chains[:-1]
+        elif token.key in _BETWEEN_VALUES:
+            chains[-1] = 0
 
 
 def _starts_statement(cursor: Cursor, verb: str) -> bool:
     key, before, after = cursor.peek().key, cursor.peek(-1).key, cursor.peek(1)
     if key == "SELECT":
-        return before not in ("UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR")
+        before = cursor.peek(-2).key if before == "ALL" else before  # PARTITION = ALL ends a statement
+        return before not in ("UNION", "EXCEPT", "INTERSECT", "AS", "FOR")
     if key == "WITH":
         names_query = after.is_name and after.key != "TIES" and cursor.peek(2).key in ("AS", "(")
         return names_query and before not in ("AS", "FOR")
     if key == "THROW":
         # Not a reserved word: after a SELECT or a ROLLBACK with no semicolon, T-SQL takes it for a name.
         return verb in ("IF", "WHILE") or after.kind in (Lexeme.NUMBER, Lexeme.VARIABLE) or before == ")"
-    if key in ("RENAME", "COPY"):
-        return after.key == ("OBJECT" if key == "RENAME" else "INTO") and before not in (
-            ".",
-            ",",
-            "AS",
-            "SELECT",
-        )
+    if key in PAIRS:
+        return after.key == PAIRS[key] and before not in (".", ",", "AS", "SELECT")
     if verb == "MERGE" and before in ("THEN", "UPDATE"):
         return False
     if key == "IF":

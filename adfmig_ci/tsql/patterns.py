@@ -36,10 +36,10 @@ def to_regex(context: Context, pattern: str, escape: str = "", binary: bool = Fa
     """One piece for each element of the pattern."""
     escaped = f"{re.escape(escape)}.|" if escape else ""
     pieces = []
-    for element in re.findall(rf"{escaped}\[[^\]]*\]|.", pattern, re.DOTALL):
+    for element in re.findall(rf"{escaped}\[[^\]]*\]?|.", pattern, re.DOTALL):
         if escape and element[0] == escape and len(element) == 2:
             pieces.append(_literally(element[1]))
-        elif element in ("[", "[]", "[^]", escape):
+        elif element in ("[]", "[^]", escape) or (element[0] == "[" and element[-1] != "]"):
             raise context.refusal("LIKE pattern with an open bracket or escape")
         elif element[0] == "[":
             pieces.append(_class(context, element[1:-1], binary))

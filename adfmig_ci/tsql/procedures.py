@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from adfmig_ci.tsql.calls import Reader, call_block, called_by, masked, read_file, returns_rows
 from adfmig_ci.tsql.context import Batch, Context
@@ -56,6 +57,7 @@ class Procedure:
     inlined: frozenset[Name]  # the functions that are written out in it
 
 
+@lru_cache(maxsize=256)
 def signature(definition: Definition) -> tuple[Parameter, ...]:
     """Whatever the body holds."""
     return tuple(read_procedure_header(Cursor(tokenize(definition.text)[0])))

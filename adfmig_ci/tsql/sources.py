@@ -15,7 +15,7 @@ from adfmig_ci.tsql.changes import changed
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.datatypes import VAGUE, Kind, Type, parse_type
 from adfmig_ci.tsql.definitions import Column, Table, read_columns
-from adfmig_ci.tsql.lexer import Token, comment_end, tokenize
+from adfmig_ci.tsql.lexer import REST_OF_GO, Token, comment_end, tokenize
 from adfmig_ci.tsql.names import Name, name_parts
 from adfmig_ci.tsql.outline import first_step
 from adfmig_ci.tsql.refusal import Refusal
@@ -27,17 +27,21 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TypedNames = Sequence[tuple[str, str]]
 
-_PART = r'(?:\[(?:[^\]]|\]\])+\]|"[^"]+"|[\w#@$]+)'
+_PART = r'(?:\[(?:[^\]]|\]\]){1,128}\]|"[^"]+"|[\w#@$]+)'
+_GAP = r"(?:\s|--[^\r\n]*[\r\n]|/\*(?:[^*/]|\*(?!/)|/(?!\*)|/\*(?:[^*]|\*(?!/))*\*/)*\*/)"
 # Every branch starts with a fixed character, which lets the scan skip other text at full speed.
 _LANDMARK = re.compile(
-    r"""'[^']*'|--[^\n]*|/\*|\n[ \t]*go[ \t]*;?[ \t]*(?=--|\r?\n|\Z)|create\s|alter\s|use[\s\[]"""
+    rf"""'[^']*'|"[^"]*"|--[^\r\n]*|/\*|\n[ \t]*go{REST_OF_GO}|\r[ \t]*go{REST_OF_GO}|create\b|alter\b|use\b
+    |\[\w*(?:[^\w\]]|\]\])(?:[^\]]|\]\]){{0,128}}\]  # a name such as [Land Use Code] or [Bob's]""",
+    re.VERBOSE,
 )
 _HEAD = re.compile(
-    rf"""(?:(create\s+(?:or\s+alter\s+)?|alter\s+)(?:external\s+|materialized\s+)?
-    (table|view|function|proc(?:edure)?)\b|use)\s*({_PART}(?:\s*\.\s*{_PART}){{0,2}})""",
+    rf"""(?:((?:create|or|alter|external|materialized){_GAP}+){{1,4}}(table|view|function|proc(?:edure)?)\b|use)
+    {_GAP}*({_PART}(?:{_GAP}*\.{_GAP}*{_PART}){{0,2}})""",
     re.VERBOSE | re.IGNORECASE,
 )
-_CHANGE = re.compile(r"\s*(?:with\s+(?:no)?check\s+)?(?:add|alter|drop)\b", re.IGNORECASE)
+_LONGEST_HEAD = 10_000  # with its comments
+_CHANGE = re.compile(rf"(?:{_GAP}|with\b|(?:no)?check\b)*(?:add|alter|drop)\b", re.IGNORECASE)
 _LOWER_ASCII = bytes(range(256)).lower()
 
 
@@ -58,6 +62,7 @@ class _Entry(NamedTuple):
     path: str
     start: int
     end: int
+    line: int
     database: str | None
 
 
@@ -101,41 +106,42 @@ class Sources:
         return [self._definition(entry) for entry in entries]
 
     def _definition(self, entry: _Entry) -> Definition:
-        text = self._scripts[entry.path]
-        return Definition(entry.path, text[entry.start : entry.end], text.count("\n", 0, entry.start) + 1)
+        return Definition(entry.path, self._scripts[entry.path][entry.start : entry.end], entry.line)
 
 
 def _scan(path: str, text: str) -> Iterator[tuple[str, Name, _Entry]]:
     # One character for each of the text's, so that offsets hold; `str.lower` can change the length.
     lowered = text.encode("ascii", "replace").translate(_LOWER_ASCII).decode()
-    position, database = 0, None
-    opened: tuple[str, Name, int, str | None] | None = None
+    position, database, counted, line = 0, None, 0, 1
+    opened: tuple[str, Name, _Entry] | None = None
     while match := _LANDMARK.search(lowered, position):
         start, position = match.span()
         first = lowered[start]
         if first == "/":
             position = comment_end(text, start) or len(text)
-        if first in "'-/":
+        if first in "'\"[-/":
             continue
         head = None
-        if first != "\n":
-            inside_word = start and (text[start - 1].isalnum() or text[start - 1] in "_[@#")
-            head = None if inside_word else _HEAD.match(text, start)
+        if first not in "\r\n":
+            inside_word = start and (text[start - 1].isalnum() or text[start - 1] in "_[@#$")
+            head = None if inside_word else _HEAD.match(text, start, start + _LONGEST_HEAD)
             # What a procedure creates when it runs is no definition.
             if not head or (
                 opened and opened[0] == "procedure" and (head[2] or "").lower()[:4] not in ("proc", "func")
             ):
                 continue
         if opened:
-            yield opened[0], opened[1], _Entry(path, opened[2], start, opened[3])
+            yield opened[0], opened[1], opened[2]._replace(end=start)
             opened = None
         if head and (parts := _parts(head[3])):
             if not head[1]:
                 database = parts[-1].lower()
             elif kind := _kind(head):
-                opened = kind, Name.of(parts), start, parts[0].lower() if len(parts) == 3 else database
+                line, counted = line + text.count("\n", counted, start), start
+                own = parts[0].lower() if len(parts) == 3 else database
+                opened = kind, Name.of(parts), _Entry(path, start, len(text), line, own)
     if opened:
-        yield opened[0], opened[1], _Entry(path, opened[2], len(text), opened[3])
+        yield opened
 
 
 def _parts(text: str) -> list[str]:
@@ -147,8 +153,8 @@ def _parts(text: str) -> list[str]:
 
 def _kind(head: re.Match[str]) -> str | None:
     kind = head[2].lower()
-    if kind == "table" and head[1][0] in "aA":
-        return "change" if _CHANGE.match(head.string, head.end()) else None
+    if kind == "table" and head[0][0] in "aA":
+        return "change" if _CHANGE.match(head.string, head.end(), head.endpos) else None
     return "procedure" if kind == "proc" else kind
 
 

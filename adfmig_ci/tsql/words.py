@@ -67,14 +67,16 @@ class Words:
                 at += 1
 
     def after_group(self, at: int) -> int:
-        """What follows the parenthesis that closes the one here."""
+        """What follows the partner of the parenthesis or CASE here."""
         if self._ends is None:
-            self._ends, opened = {}, []
-            for index, word in enumerate(self.words):
-                if word == "(":
-                    opened.append(index)
-                elif word == ")" and opened:
-                    self._ends[opened.pop()] = index + 1
+            self._ends = {}
+            for opener, closer in ("(", ")"), ("case", "end"):
+                opened = []
+                for index, word in enumerate(self.words):
+                    if word == opener:
+                        opened.append(index)
+                    elif word == closer and opened:
+                        self._ends[opened.pop()] = index + 1
         return self._ends.get(at, len(self.words) - _LOOKAHEAD)
 
     def after_top(self, at: int) -> int:
@@ -150,6 +152,7 @@ class Variables:
         while (
             words[at]
             and words[at] != ";"
+            and words[at + 1] != "object"  # RENAME OBJECT, with no semicolon before it
             and (words[at] not in _RESERVED or words[at] in ("null", "default"))
         ):
             name = words[at] if words[at + 1] == "=" else None
@@ -179,7 +182,7 @@ class Variables:
         if word.startswith("@"):
             return self._texts.get(word, [GAP]), at + 1
         if word == "case":
-            return [GAP], self._after_case(at)
+            return [GAP], self._text.after_group(at)
         opener = at if word == "(" else max(self._text.name(at)[1], at + bool(word))
         if words[opener] != "(":
             return [word if word.isdigit() else GAP], opener
@@ -188,15 +191,6 @@ class Variables:
             texts, opener = self._value(opener + 1, depth + 1)
             given.append(texts)
         return _applied(word, given), end
-
-    def _after_case(self, at: int) -> int:
-        depth = 0
-        while word := self._words[at]:
-            depth += (word == "case") - (word == "end")
-            at += 1
-            if not depth:
-                break
-        return at
 
 
 def _applied(function: str, arguments: list[list[str]]) -> list[str]:

@@ -77,7 +77,10 @@ def _alter_table(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
         words = [cursor.peek().key, cursor.peek(1).key]
         known = words[1] in ("COLUMN", "CONSTRAINT", "PARTITION", "RANGE")
         raise context.refusal(f"ALTER TABLE ... {' '.join(words) if known else words[0]}")
-    names = [context.identifier(item.identifier()) for item in cursor.items()]
+    names = [context.identifier(cursor.identifier())]
+    while cursor.take(","):
+        names.append(context.identifier(cursor.identifier()))
+    cursor.finish()
     gone = {name.lower() for name in names}
     record(
         context, table, [column for column in table.columns or () if column.name.lower() not in gone] or None

@@ -221,12 +221,12 @@ def inner_batch(
     """Statements with variables of their own. `into` is an INSERT that takes their result sets."""
     steps = _inserting(steps, into) if into else steps
     inner = Batch({}, prefix=f"{context.batch.prefix}_{context.unique('sql').split('_')[1]}", steps=steps)
-    before = set(context.tables)
-    with context.setting(batch=inner, first_weekday=context.first_weekday):
+    with context.setting(batch=inner, first_weekday=context.first_weekday, tables=context.tables.new_child()):
         inner.declared += [add_variable(context, each.name, each.type, value.sql) for each, value, _ in bound]
-        pieces = translate_steps(context, steps)
-    for name in [name for name in context.tables if name not in before and name.schema == TEMPORARY]:
-        del context.tables[name]  # it ends with the batch that made it
+        pieces, tables = translate_steps(context, steps), context.tables.maps[0]
+    for name, columns in tables.items():
+        if name.schema != TEMPORARY or name in context.tables:  # or it ends with the batch that made it
+            context.tables[name] = columns
     back = [
         returned(context, name, variable_value(inner.variables[p.name.lower()]))
         for p, _, name in bound

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from adfmig_ci.tsql.context import Caught, Context
@@ -43,11 +43,11 @@ def _try(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
         t.key in _DETAILS for each in walk(step.otherwise) for t in each.tokens
     )
     details = tuple(context.declare(name.lower(), INT) for name in _DETAILS) if asked else ()
-    before = dict(context.tables)
-    with context.setting(in_try=True, error_details=details):
-        attempt = translate_steps(context, step.body)
+    with context.setting(in_try=True, error_details=details, tables=context.tables.new_child()):
+        attempt, tables = translate_steps(context, step.body), context.tables.maps[0]
     forget(context, step.body)
-    context.uncertain |= {name for name, found in context.tables.items() if found is not before.get(name, 0)}
+    context.uncertain |= {name for name, found in tables.items() if found is not context.tables.get(name, 0)}
+    context.tables.update(tables)
     context.batch.caught.append(Caught(message, details, step.body))
     rescue = explore(context, partial(translate_steps, context, step.otherwise))
     context.batch.caught.pop()
@@ -113,7 +113,7 @@ def _raiserror(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
         raise context.refusal("RAISERROR in a transaction outside TRY", "use THROW")
     else:
         batch = context.batch
-        if batch.is_inner or step not in _last_steps(batch.steps):
+        if batch.is_inner or tuple(step.tokens) not in batch.endings:
             advice = "Statements after RAISERROR still run, as in T-SQL; the error comes at the end."
             context.note("raiserror", advice)
         batch.raised = batch.raised or context.declare("raised", varchar(MAX))
@@ -121,16 +121,6 @@ def _raiserror(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
     if severity.whole is None:
         return [conditional([(f"{severity.operand} > 10", pieces), ("", [])])]
     return pieces
-
-
-def _last_steps(steps: Sequence[Step], ends_batch: bool = True) -> Iterator[Step]:
-    """Those after which nothing more runs."""
-    for step, following in zip(steps, [*steps[1:], None], strict=False):
-        is_last = following.verb == "RETURN" if following else ends_batch
-        if is_last:
-            yield step
-        yield from _last_steps(step.body, is_last and step.verb == "IF")
-        yield from _last_steps(step.otherwise, is_last)
 
 
 def _formatted(context: Context, message: Value, arguments: list[Value]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from adfmig_ci.tsql import holes
-from adfmig_ci.tsql.calls import expanded, returns_rows
+from adfmig_ci.tsql.calls import MAX_EXPANSION, expanded, returns_rows, too_long
 from adfmig_ci.tsql.context import Context
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.definitions import Parameter, read_parameters, read_procedure_header
@@ -143,6 +143,9 @@ def _call(context: Context, name: Name, arguments: Sequence[Argument]) -> list[P
             if not refusal.needs_types:
                 raise
             context.untyped = context.untyped or refusal
+        context.expansion += len(sql)
+        if context.expansion > MAX_EXPANSION:
+            raise too_long(context.line)
         count = count if callee or returns_rows(sql) else 0
     return [*before, Piece(sql, result_sets=count, columns=callee.columns if callee else None), *after]
 

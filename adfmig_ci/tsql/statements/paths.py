@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from adfmig_ci.tsql.context import Context, Template
@@ -15,7 +15,7 @@ from adfmig_ci.tsql.tables import TEMPORARY
 class Path(NamedTuple):
     pieces: list[Piece]
     templates: dict[str, Template]
-    tables: dict[Name, Sequence[Column] | None]
+    tables: Mapping[Name, Sequence[Column] | None]  # those that it has touched
     uncertain: frozenset[Name]
 
 
@@ -24,8 +24,8 @@ def explore(context: Context, translate: Callable[[], list[Piece]] = list) -> Pa
     batch = context.batch
     before = batch.templates
     batch.templates = dict(before)
-    with context.setting(conditional=True, tables=dict(context.tables), uncertain=context.uncertain):
-        path = Path(translate(), batch.templates, context.tables, context.uncertain)
+    with context.setting(conditional=True, tables=context.tables.new_child(), uncertain=context.uncertain):
+        path = Path(translate(), batch.templates, context.tables.maps[0], context.uncertain)
     batch.templates = before
     return path
 
@@ -33,7 +33,7 @@ def explore(context: Context, translate: Callable[[], list[Piece]] = list) -> Pa
 def join(context: Context, paths: Sequence[Path]) -> None:
     """Keeps what holds on all of them."""
     context.uncertain = frozenset().union(*(path.uncertain for path in paths))
-    before = dict(context.tables)
+    before = context.tables
     changed = {
         name for path in paths for name, found in path.tables.items() if found is not before.get(name, 0)
     }
@@ -51,6 +51,8 @@ def join(context: Context, paths: Sequence[Path]) -> None:
 
 
 def _untouched(context: Context, name: Name) -> Sequence[Column] | None:
+    if name in context.tables:
+        return context.tables[name]
     if name.schema == TEMPORARY:
         return ()
     return context.schema.columns(name) or (None if context.schema.is_blank else ())

@@ -13,7 +13,7 @@ from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.layout import block, enclosed, lines
 from adfmig_ci.tsql.lexer import RESERVED, Lexeme, Token
 from adfmig_ci.tsql.names import Name, string
-from adfmig_ci.tsql.outline import Step
+from adfmig_ci.tsql.outline import PAIRS, Step
 from adfmig_ci.tsql.refusal import bad_syntax
 from adfmig_ci.tsql.rows import Query
 from adfmig_ci.tsql.rules import condition_of, value_of
@@ -96,7 +96,7 @@ def dispatch(context: Context, step: Step) -> list[Piece]:
     if holes.has_hole(first.text) and not first.is_string:
         context.needs_text()
         return []
-    if first.key not in RESERVED and first.key not in ("COPY", "RENAME"):
+    if first.key not in RESERVED and first.key not in PAIRS:
         raise bad_syntax(step.line, f"a statement cannot start with {first}")
     names_kind = second.key in RESERVED or second.key in _KINDS
     raise context.refusal(f"{first.key} {second.key}" if names_kind else first.key)

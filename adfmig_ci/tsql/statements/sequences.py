@@ -26,7 +26,8 @@ from adfmig_ci.tsql.statements.subqueries import hoisted
 from adfmig_ci.tsql.statements.transactions import ADVICE, with_transactions
 
 # Rows that the clock or chance picks could differ between the count and the statement.
-_UNSTEADY = re.compile(r"\b(?:WHERE|ON|HAVING)\b.*(?:current_timestamp|uuid|rand)\(", re.DOTALL)
+_CONDITION = re.compile(r"\b(?:WHERE|ON|HAVING)\b")
+_UNSTEADY = re.compile(r"(?:current_timestamp|uuid|rand)\(")
 
 
 def translate_steps(context: Context, steps: Sequence[Step]) -> list[Piece]:
@@ -54,7 +55,8 @@ def _is_rowcount(token: Token) -> bool:
 def _count(context: Context, previous: Sequence[Piece]) -> Variable | None:
     """A variable for the number of rows of the last statement, if a query can give it."""
     counting = previous[-1].counting if previous else ""
-    if not counting or _UNSTEADY.search(counting):
+    condition = _CONDITION.search(counting)
+    if not counting or (condition and _UNSTEADY.search(counting, condition.end())):
         return None
     context.note("rowcount", "@@ROWCOUNT is counted by a query just before the statement.")
     return context.declare("rowcount", INT)

@@ -24,6 +24,7 @@ from adfmig_ci.tsql.syntax import Node
 from adfmig_ci.tsql.values import Value, derived
 
 _LONGEST = 200_000  # a variable that doubles itself must not be followed for ever
+_MOST_FOLLOWED = 100  # variables, since each assignment and branch looks at them all
 # What reads a table, the clock or a loop's row would give another value if it were worked out later.
 _UNSTEADY = re.compile(r"\bSELECT\s|current_timestamp\(\)|\brow_\d")
 NO_TEXT = Value("CAST(NULL AS STRING)", varchar(1))
@@ -58,6 +59,8 @@ def remember(context: Context, name: str, template: Template | None) -> None:
         return
     if template is not None and (fitted := _fitted(template, variable)) is not None:
         templates[name] = fitted
+        if len(templates) > _MOST_FOLLOWED:
+            del templates[next(iter(templates))]
     for other, parts in list(templates.items()):
         if any(isinstance(part, Value) and variable.sql in part.sql for part in parts):
             del templates[other]
