@@ -6,10 +6,8 @@ import shutil
 from contextlib import ExitStack, closing
 
 import pytest
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+import tests.support.properties  # noqa: F401 - sets the profile of every property test
 
 WITHHELD = (
     "ADFMIG_",

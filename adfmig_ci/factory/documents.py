@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import accumulate
 from typing import Any
 
 from adfmig_ci.errors import Problem
@@ -9,21 +10,27 @@ from adfmig_ci.errors import Problem
 Json = dict[str, Any]
 
 MAX_DEPTH = 100
-_BRACKETS = bytes.maketrans(b"[]", b"{}")
-_ALL_ELSE = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes
+_ALL_ELSE = bytes(set(range(256)) - set(b'[]{}"'))
 _MERGE_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
-def _no_number(word: str) -> None:
-    raise ArithmeticError(word)
+def _finite(text: str) -> float:
+    if not abs(number := float(text)) < float("inf"):
+        raise ArithmeticError(text[:20])
+    return number
 
 
-_DECODER = json.JSONDecoder(parse_constant=_no_number)
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 
 def parse(raw: bytes, path: str) -> Any:
     try:
-        document = _DECODER.decode(raw.decode(json.detect_encoding(raw), "surrogatepass"))
+        text = raw.decode(encoding := json.detect_encoding(raw), "surrogatepass")
+        narrow = raw if encoding.startswith("utf-8") else text.encode("ascii", "ignore")
+        if _depth(narrow) > MAX_DEPTH and not _MERGE_MARKER.search(text):
+            raise RecursionError
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         if marker := _MERGE_MARKER.search(error.doc):
             line = error.doc.count("\n", 0, marker.start()) + 1
@@ -38,24 +45,19 @@ def parse(raw: bytes, path: str) -> Any:
     except ValueError:
         raise Problem(f"{path}: holds a number with thousands of digits. Correct it.") from None
     except RecursionError:
-        raise _too_deep(path) from None
-    if _is_too_deep(raw):
-        raise _too_deep(path)
-    return document
+        raise Problem(
+            f"{path}: is nested over {MAX_DEPTH} levels deep. Flatten it or remove the file."
+        ) from None
+    except MemoryError:
+        raise Problem(f"{path}: does not fit in memory. Split it, or use a machine with more.") from None
 
 
-def _too_deep(path: str) -> Problem:
-    return Problem(f"{path}: is nested over {MAX_DEPTH} levels deep. Flatten it or remove the file.")
-
-
-def _is_too_deep(raw: bytes) -> bool:
-    """Peel the innermost brackets, one level a pass: far quicker than walking the parsed document."""
-    brackets = raw.translate(_BRACKETS, _ALL_ELSE)
-    for _ in range(MAX_DEPTH):
-        if b"{}" not in brackets:
-            return False
-        brackets = brackets.replace(b"{}", b"")
-    return b"{}" in brackets
+def _depth(raw: bytes) -> int:
+    """From the brackets outside strings: far quicker than walking the parsed document."""
+    if b'\\"' in raw:
+        raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = raw.translate(_STEPS, _ALL_ELSE).replace(b'""', b"")
+    return max(accumulate(memoryview(b"".join(marks.split(b'"')[::2])).cast("b")), default=0)
 
 
 def spelling(node: Json, key: str) -> str:
@@ -123,11 +125,13 @@ def indented(value: Any, indent: str = "\t", colon: str = ": ", *, ascii_only: b
     """What `json.dumps` gives with an indent, which it does in Python and ten times more slowly."""
     from msgspec import json as fast
 
-    compact = json.dumps(value, ensure_ascii=ascii_only, separators=(",", ":"), check_circular=False)
+    compact = json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
     # The spaces of strings hide behind a byte that UTF-8 lacks, so that any other is the layout's.
     spaced = fast.format(compact.encode(errors="surrogatepass").replace(b" ", b"\xff"), indent=1)
     laid_out = spaced.replace(b": ", colon.encode().replace(b" ", b"\xff")).replace(b" ", indent.encode())
-    return laid_out.replace(b"\xff", b" ").decode(errors="surrogatepass")
+    text = laid_out.replace(b"\xff", b" ").decode(errors="surrogatepass")
+    # Only now, since msgspec refuses the escape of half a surrogate pair.
+    return re.sub(r"[^\0-~]+", lambda run: json.dumps(run[0])[1:-1], text) if ascii_only else text
 
 
 def studio_bytes(document: Any) -> bytes:

@@ -11,35 +11,40 @@ from adfmig_ci.factory.spans import next_token, spans, value_end
 
 Patch = list[Json]
 
+_OPERATIONS = {name: jsonpatch.JsonPatch.operations[name] for name in ("add", "remove", "replace")}
 _OPENED = {"{": dict, "[": list}
+_LONGEST_LINE = 10_000  # a longer one has no layout to keep
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
 
 
 def apply_patch(raw: bytes, document: Any, patch: Patch) -> bytes:
     """`raw`, which parses as `document`, with the patch applied.
 
+    It can add, remove and replace. A list whose length changes is written anew.
     A member that the patch adds goes last in its object, but a `description` follows `name`, as in Studio.
     """
     encoding = json.detect_encoding(raw)
     text = raw.decode(encoding, "surrogatepass")
-    patched = document
+    patched, own = document, dict[int, Any]()
     for each in patch:
-        operation = jsonpatch.JsonPatch.operations[each["op"]](each)
-        patched = _unshared(patched, operation.pointer.parts)
-        if "from" in each:
-            patched = _unshared(patched, jsonpatch.JsonPointer(each["from"]).parts)
-        patched = operation.apply(patched)
+        operation = _OPERATIONS[each["op"]](each)
+        patched = operation.apply(_unshared(patched, operation.pointer.parts, own))
     start = next_token(text, 0)
     edited, end = _Editor(text).rewritten(start, document, patched)
     return (text[:start] + edited + text[end:]).encode(encoding, "backslashreplace")
 
 
-def _unshared(node: Any, keys: list[str]) -> Any:
+def _unshared(node: Any, keys: list[str], own: dict[int, Any]) -> Any:
     """A copy along one path only. The patch then changes copies, and what it leaves keeps its identity."""
-    root = node = node.copy()
+
+    def owned(each: Any) -> Any:
+        each = each if id(each) in own else each.copy()
+        return own.setdefault(id(each), each)
+
+    root = node = owned(node)
     for each in keys[:-1]:
         key = int(each) if isinstance(node, list) else each
-        node[key] = node = node[key].copy()
+        node[key] = node = owned(node[key])
     return root
 
 
@@ -49,7 +54,7 @@ class _Editor:
         first_line_break = re.search(r"(\r?\n)([ \t]*)[\"{\[]", text)
         self.newline = first_line_break[1] if first_line_break else ""
         self.indent = first_line_break[2] if first_line_break else None
-        colon = re.match(r'\s*\{\s*"(?:[^"\\]|\\.)*"( *: *)', text)
+        colon = re.match(r'\s*\{\s*"[^"\\]*(?:\\.[^"\\]*)*"( *: *)', text)
         self.colon = colon[1] if colon else ": "
         self.ascii_only = text.isascii() and bool(re.search(r"\\u(?<!\\\\u)(?!00[0-7])", text))
 
@@ -117,5 +122,6 @@ class _Editor:
         """The indentation of the line that holds this place."""
         if self.indent is None:
             return ""
-        line = self.text[self.text.rfind("\n", 0, at) + 1 : at]
+        reach = max(at - _LONGEST_LINE, 0)
+        line = self.text[self.text.rfind("\n", reach, at) + 1 or (at if reach else 0) : at]
         return line[: len(line) - len(line.lstrip(" \t"))]

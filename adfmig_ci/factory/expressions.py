@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 MAX_EXPRESSION = 8192  # ADF's limit, in characters
 MAX_NESTING = 100
+MAX_PARTS = 25_000  # the values, calls and properties in one string
 
 _TEXT = r"'[^']*(?:''[^']*)*'"
 _NUMBER = r"[+-]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -146,14 +147,14 @@ def parse(text: str) -> Template:
     if text.startswith("@") and text != "@" and not text.startswith("@{"):
         return Template((_Parser(text, 1).to_end(),), whole=True)
     parts: list[str | Node] = []
-    plain, at = "", 0
+    plain, at, parser = "", 0, _Parser(text, 0)
     while opening := _OPENING.search(text, at):
         plain += text[at : opening.start()]
         at = opening.end()
         if opening[0] == "@@{":
             plain += "@{"
             continue
-        parser = _Parser(text, at)
+        parser.at = at
         parts += [plain, parser.expression()]
         parser.expect("}")
         plain, at = "", parser.at
@@ -187,7 +188,7 @@ def splice(text: str, edits: Iterable[tuple[Node, str]]) -> str:
 
 class _Parser:
     def __init__(self, source: str, at: int) -> None:
-        self.source, self.at, self.depth = source, at, 0
+        self.source, self.at, self.depth, self.parts = source, at, 0, 0
 
     def to_end(self) -> Node:
         node = self.expression()
@@ -255,5 +256,7 @@ class _Parser:
     def match(self, pattern: re.Pattern[str]) -> re.Match[str]:
         if not (found := pattern.match(self.source, self.at)):
             raise ExpressionError("a name or a value", self.at)
-        self.at = found.end()
+        self.at, self.parts = found.end(), self.parts + 1
+        if self.parts > MAX_PARTS:
+            raise ExpressionError(f"at most {MAX_PARTS:,} parts", self.at)
         return found

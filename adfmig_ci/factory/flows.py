@@ -16,7 +16,10 @@ from typing import NamedTuple
 
 from adfmig_ci.factory.documents import Json, member
 
-_GAP = r"(?:\s|/\*(?:[^*]|\*(?!/))*\*/)*"
+MAX_SCRIPT = 2_000_000  # characters
+MAX_BRACKETS = 100  # one inside another
+
+_GAP = r"\s*(?:/\*[^*]*\*+(?:[^*/][^*]*\*+)*/\s*)*"
 _TEXT = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*\""""
 _BRACED = r"\{[^}\\]*(?:\\.[^}\\]*)*\}"  # a column's name with any characters, or an expression in a text
 _STREAM = r"\w+(?:@\w+)?"
@@ -36,7 +39,7 @@ _INNER_MARK, _OUTER_MARK = (
 )
 _TERM_MARK = re.compile(rf"{_TEXT}|{_BRACED}|[(\[+]", re.DOTALL)
 _WHOLE_TEXT = re.compile(_TEXT, re.DOTALL)
-_IN_TEXT = {"'": re.compile(r"\\.", re.DOTALL), '"': re.compile(rf"\\.|{_BRACED}", re.DOTALL)}
+_IN_TEXT = {"'": re.compile(r"\\.", re.DOTALL), '"': re.compile(rf"\\.|{_BRACED}?", re.DOTALL)}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -117,6 +120,8 @@ def script_text(settings: Json) -> str:
 
 @lru_cache(maxsize=512)
 def parse_script(text: str) -> Script:
+    if len(text) > MAX_SCRIPT:
+        raise ScriptError(f"the end within {MAX_SCRIPT:,} characters", text, MAX_SCRIPT)
     parameters, transformations, at = {}, [], 0
     while (at := _after_gap(text, at)) < len(text):
         if block := _BLOCK.match(text, at):
@@ -194,8 +199,8 @@ def _unquoted(text: Span) -> Iterator[str | Span]:
     for found in _IN_TEXT[script[text.start]].finditer(script, at, text.end - 1):
         yield script[at : found.start()]
         at = found.end()
-        if found[0].startswith("{"):
-            yield _trimmed(script, found.start() + 1, at - 1)
+        if found[0].startswith("{"):  # one that is never closed is not known either
+            yield _trimmed(script, found.start() + 1, at - found[0].endswith("}"))
         else:
             yield _ESCAPES.get(found[0][1], found[0][1])
     yield script[at : text.end - 1]
@@ -222,6 +227,8 @@ def _items(script: str, opener: int) -> tuple[list[Span], int]:
         at, sign = mark.end(), mark[1]
         if sign in ("(", "["):
             wanted.append(_CLOSERS[sign])
+            if len(wanted) > MAX_BRACKETS:
+                raise ScriptError(f"at most {MAX_BRACKETS} levels of brackets", script, at)
         elif sign in (")", "]", "}") and sign != (closer := wanted.pop()):
             raise ScriptError(f"'{closer}'", script, mark.start(1))
         if sign == "," or not wanted:

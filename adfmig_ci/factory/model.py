@@ -13,6 +13,8 @@ from adfmig_ci.factory.layout import Site, kind_of
 from adfmig_ci.factory.order import Order
 from adfmig_ci.factory.references import Reference, references
 
+MAX_ACTIVITIES = 1000  # ADF itself runs no more than 120
+
 
 class Resource:
     def __init__(self, kind: str, file: str, raw: bytes, path: str) -> None:
@@ -34,6 +36,8 @@ class Resource:
         self.activities: list[Activity] = []
         if kind == "pipeline":
             self.activities = list(walk(self.properties, f"/{spelling(document, 'properties')}", path))
+        if len(self.activities) > MAX_ACTIVITIES:
+            raise Problem(f"{path}: has over {MAX_ACTIVITIES:,} activities. Split the pipeline.")
 
     @property
     def type(self) -> str:

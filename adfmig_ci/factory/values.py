@@ -7,6 +7,7 @@ arguments can be put in place of a dataset's parameters, and the result be used 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 from adfmig_ci.factory.documents import Json, member
@@ -23,7 +24,8 @@ from adfmig_ci.factory.expressions import (
 
 Arguments = Mapping[str, Node]  # by parameter, in lower case
 
-_AMBIGUOUS_AT = re.compile(r"\A@|@(?=\{|\Z)")
+_MOST_INSERTED = 50_000  # characters; each replace() in another could double a text
+_AMBIGUOUS_AT = re.compile(r"\A@+|(?<!@)@+(?=\{|\Z)")  # the whole run, or the rest would escape it
 
 
 def unwrapped(value: Any) -> Any:
@@ -99,7 +101,7 @@ def interpolated(node: Node) -> Any:
     if (text := fixed_text(node)) is not None:
         return escaped(text)
     parts = (
-        _AMBIGUOUS_AT.sub("@{'@'}", piece) if isinstance(piece, str) else f"@{{{piece}}}"
+        _AMBIGUOUS_AT.sub(r"@{'\g<0>'}", piece) if isinstance(piece, str) else f"@{{{piece}}}"
         for piece in pieces(node)
     )
     return {"value": "".join(parts), "type": "Expression"}
@@ -115,11 +117,11 @@ def written(node: Node) -> Any:
 def pieces(node: Node) -> list[str | Node]:
     """The node's value as text: what is fixed, and between that the expressions known only at run time."""
     merged: list[str | Node] = []
-    for piece in _pieces(node):
-        if isinstance(piece, str) and merged and isinstance(merged[-1], str):
-            merged[-1] += piece
-        elif piece != "":
-            merged.append(piece)
+    for kind, run in groupby(filter(None, _pieces(node)), type):
+        if kind is str:
+            merged.append("".join(map(str, run)))
+        else:
+            merged += run
     return merged
 
 
@@ -133,8 +135,10 @@ def _pieces(node: Node) -> list[str | Node]:
             return [piece for argument in node.arguments for piece in _pieces(argument)]
         case Call(name="replace", arguments=[subject, Literal(value=str() as old), new]) if old:
             if (text := fixed_text(subject)) is not None:
-                first, *rest = text.split(old)
-                return [first, *(piece for after in rest for piece in (*_pieces(new), after))]
+                inserted = pieces(new)
+                if text.count(old) * sum(len(str(each)) for each in inserted) <= _MOST_INSERTED:
+                    first, *rest = text.split(old)
+                    return [first, *(piece for after in rest for piece in (*inserted, after))]
     return [node]
 
 
@@ -185,7 +189,9 @@ def with_defaults(node: Node, parameters: Json, global_parameters: Json, item: A
                 value, steps = item, 0
             case _:
                 continue
-        while steps < len(path.steps) and (inner := member(value, str(path.steps[steps]))) is not None:
+        for step in path.steps[steps:]:
+            if not isinstance(step, str) or (inner := member(value, step)) is None:
+                break
             value, steps = inner, steps + 1
         if value is not None:
             edits.append((path.prefix(steps), str(literal(value))))

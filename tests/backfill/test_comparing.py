@@ -3,12 +3,13 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.runtime import ActivityError
 from adfmig_ci.runtime.comparing import report
 from adfmig_ci.runtime.comparing.rows import compare
+from tests.support.properties import examples
 
 COLUMNS = "id BIGINT, note STRING, amount DECIMAL(38, 2)"
 BIG = "100000000000000000000000000000000"  # a double cannot add a cent to it
@@ -95,7 +96,7 @@ def test_a_sum_that_overflows_is_said_to(spark_session):
 ROWS = st.lists(st.tuples(st.sampled_from([None, 1, 2]), st.sampled_from([None, "", "a"])), max_size=5)
 
 
-@settings(max_examples=6)
+@examples(6)
 @given(ROWS, ROWS, st.booleans())
 def test_the_differing_keys_are_those_of_a_plain_count(spark_session, expected, actual, has_key):
     def of(rows):

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.factory import values
@@ -11,6 +11,7 @@ from adfmig_ci.factory.expressions import (
     parse_expression,
     splice,
 )
+from tests.support.properties import examples
 
 TEXT = st.text("ab '@{}\\\n,()é\"", max_size=8)
 SPACE = st.sampled_from(["", "", " ", "\n\t"])
@@ -76,7 +77,8 @@ def test_finds_what_is_read_and_nothing_that_only_looks_so(text, paths):
         ("a @{item()", "'}' at character 11"),
         ("@item()?", "'.' or '['"),
         ("@name", "'('"),
-        ("@" + "f(" * 5000, "at most 100 levels"),
+        pytest.param("@" + "f(" * 5000, "at most 100 levels", id="deep"),
+        pytest.param("a@{1}" * 30_000, "at most 25,000 parts", id="long"),
     ],
 )
 def test_says_where_it_is_malformed(text, message):
@@ -102,7 +104,7 @@ def test_only_the_expressions_in_a_text_count_towards_the_limit():
 
 
 @given(st.text("@{}()[]'?.,a1 -", max_size=25))
-@settings(max_examples=1500)
+@examples(1500)
 def test_any_text_is_parsed_or_refused(text):
     try:
         template = parse(text)
@@ -120,7 +122,7 @@ def test_a_node_is_its_own_text(source):
 
 
 @given(TEMPLATES)
-@settings(max_examples=300)
+@examples(300)
 def test_our_reading_has_the_value_that_microsofts_engine_gives(engine, text):
     wanted = engine.evaluate(text, parameters=PARAMETERS)
     node = values.read(text)
@@ -131,10 +133,20 @@ def test_our_reading_has_the_value_that_microsofts_engine_gives(engine, text):
 
 
 @given(TEXT)
-@settings(max_examples=300)
+@examples(300)
 def test_escaped_text_stays_text(engine, text):
     assert engine.evaluate(values.escaped(text)) == text
     assert values.fixed_text(values.read(values.escaped(text))) == text
+
+
+@pytest.mark.parametrize("text", ["a@@", "a@@{", "@@a", "@@@"])
+def test_a_run_of_at_signs_does_not_escape_the_expression_after_it(engine, text):
+    written = values.interpolated(values.joined([text, parse_expression("add(1, 1)")]))
+    assert engine.evaluate(values.unwrapped(written)) == f"{text}2"
+
+
+def test_a_text_that_doubles_itself_is_left_to_the_run():
+    assert values.fixed_text(values.read("@" + "replace(" * 60 + "'a'" + ", 'a', 'aa')" * 60)) is None
 
 
 def test_arguments_take_the_place_of_parameters_through_two_levels():

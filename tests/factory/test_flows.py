@@ -130,3 +130,13 @@ def test_a_damaged_script_parses_or_is_refused(at, cut, added):
             for option in each.options.values():
                 assert each.body.start < option.whole.start < option.value.start <= each.body.end
                 text_pieces(option.value)
+
+
+@pytest.mark.parametrize(
+    ("script", "limit"),
+    [(" " * 2_000_001, "2,000,000 characters"), (f"source({'(' * 101}{')' * 101}) ~> s", "100 levels")],
+    ids=["long", "deep"],
+)
+def test_a_script_past_a_limit_is_refused(script, limit):
+    with pytest.raises(ScriptError, match=limit):
+        parse_script(script)

@@ -7,11 +7,12 @@ from contextlib import closing
 from unittest.mock import MagicMock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.generate.csv_files import read_folder
 from tests.generate.stores import EXAMPLE, contents, example, generate, generated, save, table
+from tests.support.properties import examples
 from tests.support.repos import write
 
 
@@ -86,7 +87,7 @@ def test_a_file_that_cannot_be_read_is_the_only_error(tmp_path, out, change, mes
     assert "tables.csv" not in result.err
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(st.text('a ,;\t|"\n\\é', min_size=1).filter(str.strip), st.sampled_from(",;\t|"))
 def test_any_cell_is_read_as_it_was_saved(tmp_path_factory, text, delimiter):
     folder = save(tmp_path_factory.mktemp("store"), tables=[table(sql=text)], delimiter=delimiter)

@@ -2,13 +2,14 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.factory.values import escaped
 from adfmig_ci.rewrite.rules.copy.settings import as_json
 from adfmig_ci.rewrite.staged.parameters import Parameters
 from tests.simulator import values
+from tests.support.properties import examples
 
 TEXT = st.text("ab'\"\\{}@ é\n", max_size=5)
 PLAIN = st.none() | st.booleans() | st.integers(-9, 9) | TEXT
@@ -28,7 +29,7 @@ SETTINGS = st.dictionaries(
 )
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(SETTINGS, PLAIN)
 def test_the_child_sees_what_the_caller_would(engine, given_settings, x):
     caller, parameters = {"item": {"x": x}}, Parameters()
@@ -37,7 +38,7 @@ def test_the_child_sees_what_the_caller_would(engine, given_settings, x):
     assert values.evaluate(inside, {"parameters": passed}) == values.evaluate(given_settings, caller)
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(SETTINGS, PLAIN)
 def test_a_widget_gets_the_same_json(engine, given_settings, x):
     state = {"item": {"x": x}}

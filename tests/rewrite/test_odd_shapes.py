@@ -5,13 +5,14 @@ import tempfile
 from pathlib import Path
 
 import jsonpatch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.rewrite import rules
 from tests.factory.test_edits import places
 from tests.simulator.build import activity, reference
 from tests.support.factories import factory, lookup, migrate, procedure, reader, script, service, table
+from tests.support.properties import examples
 
 DECLARED = {"parameters": {"db": {"type": "String", "defaultValue": "dw"}}}
 ARGUMENT = {"name": "p", "type": "Int32", "value": "@pipeline().parameters.db", "direction": "Input"}
@@ -94,7 +95,7 @@ def migrate_with(folder, file, operation):
     st.sampled_from(["replace", "replace", "replace", "remove"]),
     st.sampled_from(ODD),
 )
-@settings(max_examples=250)
+@examples(250)
 def test_any_value_in_any_place(place, op, value):
     with tempfile.TemporaryDirectory() as folder:
         result = migrate_with(folder, place[0], {"op": op, "path": place[1], "value": value})

@@ -80,7 +80,7 @@ def calls(text):
     """Every function call in an ADF string, inner ones first."""
     if is_whole_expression(text):
         return _scan(text, 1)[0]
-    found, position = [], 0
+    found, position = [], len(text) if text.startswith("@@") else 0
     while start := _START.search(text, position):
         position = start.end()
         if start.group() == "@{":

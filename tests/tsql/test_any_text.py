@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adfmig_ci.tsql.effects import Effect
@@ -17,6 +17,7 @@ from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.sources import Schema, Sources
 from adfmig_ci.tsql.translator import translate
 from tests.support.effects import classify
+from tests.support.properties import examples
 from tests.tsql.test_suite import CASES
 from tests.tsql.warehouse import SCHEMA, refusal_of
 
@@ -35,7 +36,7 @@ def damaged_scripts(draw):
     return " ".join(words)
 
 
-@settings(max_examples=1500)
+@examples(1500)
 @given(damaged_scripts() | st.text(), st.sampled_from([SCHEMA, Schema()]))
 def test_a_translation_or_a_refusal(text, schema):
     effect = classify(text)
@@ -45,7 +46,7 @@ def test_a_translation_or_a_refusal(text, schema):
         assert not any(has_hole(statement.sql) for statement in translation.statements)
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(damaged_scripts() | st.text(), st.sampled_from(["", "(", "(a ", "AS "]))
 def test_any_text_can_be_a_source_or_a_file(text, opening):
     columns = Sources({"a.sql": f"CREATE TABLE t {opening}{text}"}).schema().columns(Name("dbo", "t"))
@@ -65,7 +66,7 @@ def nested(opening, core, closing, depth):
         ("SELECT " + nested("(", "1", ")", MAX_NESTING + 1), "nesting"),
         (nested("BEGIN ", "SELECT 1", " END", 5000), "nesting"),
         ("SELECT 1" + " + 1" * 20_000, "nesting"),
-        ("SELECT " + "- " * 20_000 + "1", "syntax"),
+        ("SELECT " + "- " * 20_000 + "1", "nesting"),
         ("SELECT " + nested("STUFF(", "'a'", ", 1, 1, 'b')", 40), "size"),
         ("SELECT 1 FROM t" + " JOIN t" * 60, "syntax"),
         ("SELECT 1 FROM t" + " CROSS JOIN t ON 1 = 1" * 40 + " JOIN t" * 40, "syntax"),
@@ -73,11 +74,36 @@ def nested(opening, core, closing, depth):
         ("SELECT " + nested("f((SELECT CASE WHEN 1 IN (", "1 1", ") THEN 1 END))", 20), "syntax"),
         ("DECLARE @s VARCHAR(MAX) = 'x'" + " SET @s = @s + @s" * 60 + " EXEC(@s)", "dynamic SQL"),
         ("DECLARE @s VARCHAR(MAX) = 'SELECT 1' EXEC(@s" + " + @s" * 400 + " + 'x x')", "syntax"),
+        (
+            "SELECT 1 FROM t WHERE a LIKE '" + "[" * 200_000 + "'",
+            "LIKE pattern with an open bracket or escape",
+        ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_absurd_input_is_refused(text, construct):
     assert refusal_of(text, Schema()).construct == construct
+
+
+@pytest.mark.parametrize(
+    ("definition", "levels", "call", "words"),
+    [
+        ("CREATE PROC p{0} AS EXEC p{1} EXEC p{1}", 30, "EXEC p0", "longer than 16,000,000"),
+        ("CREATE PROC p{0} AS EXEC p{1} EXEC p{1}", 10, "EXEC p0 " * 5000, "longer than 16,000,000"),
+        ("CREATE PROC p{0} AS EXEC p{1}", 40, "EXEC p0", "more than 32 levels"),
+        (
+            "CREATE FUNCTION p{0}() RETURNS INT BEGIN RETURN dbo.p{1}() + dbo.p{1}() END",
+            30,
+            "SELECT dbo.p0()",
+            "over 500 others",
+        ),
+    ],
+    ids=range(4),
+)
+def test_calls_that_multiply_are_refused(definition, levels, call, words):
+    last = re.sub(r"EXEC p\{1\}", "SELECT 1", definition).replace("dbo.p{1}()", "1").format(levels)
+    script = "\nGO\n".join([*(definition.format(n, n + 1) for n in range(levels)), last])
+    assert words in refusal_of(call, Sources({"a.sql": script}).schema()).message
 
 
 def test_the_deepest_nesting_that_is_allowed():

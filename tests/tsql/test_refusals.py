@@ -78,7 +78,7 @@ NOT_TSQL = [
     "IF 1 = 1",
     "BEGIN SELECT 1",
     "PRINT 'a' b c",
-    "UPDATE STATISTICS dbo.Orders WITH ALL SELECT 1",
+    "UPDATE STATISTICS dbo.Orders (SELECT 1)",
 ]
 
 

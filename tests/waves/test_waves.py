@@ -1,10 +1,11 @@
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.simulator.build import activity
 from tests.support.factories import procedure, run, scan
+from tests.support.properties import examples
 from tests.support.repos import commit, git, write
 from tests.waves.build import calls, held, merge, reads, repository, site, trigger, writes
 
@@ -146,7 +147,7 @@ steps = st.lists(
 )
 
 
-@settings(max_examples=8)
+@examples(8)
 @given(st.lists(steps, min_size=6, max_size=6))
 def test_merging_the_waves_in_turn_keeps_every_check_green(tmp_path_factory, pipelines):
     def made(kind, number):
