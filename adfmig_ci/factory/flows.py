@@ -37,7 +37,7 @@ _INNER_MARK, _OUTER_MARK = (
     re.compile(rf"(?:[^'\"(){{}}\[\]/{comma}]+|\([\w\s,]*\)|/(?!\*))*({_MARKS}|,|\Z)", re.DOTALL)
     for comma in ("", ",")
 )
-_TERM_MARK = re.compile(rf"{_TEXT}|{_BRACED}|[(\[+]", re.DOTALL)
+_TERM_MARK = re.compile(rf"{_TEXT}|{_BRACED}|[(\[+]|['\"{{].*", re.DOTALL)
 _WHOLE_TEXT = re.compile(_TEXT, re.DOTALL)
 _IN_TEXT = {"'": re.compile(r"\\.", re.DOTALL), '"': re.compile(rf"\\.|{_BRACED}?", re.DOTALL)}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -1,6 +1,7 @@
 """Reads `adfmig.yml`. All values are text, so that an id such as 0123456789012345 is not taken for octal."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -9,6 +10,7 @@ from adfmig_ci.errors import Problem
 from adfmig_ci.settings.keys import ENVIRONMENT_KEYS, KEYS, Invalid, Key
 
 MAX_BYTES = 256 * 1024
+_MAX_EXPANDED = 2**20
 _TOP_KEYS = KEYS | {"factories": Key("each factory's own settings", None)}
 _DEEPEST_VALUE = 2
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -24,6 +26,8 @@ def read(raw: bytes, path: str) -> dict[str, Any]:
         raise Problem(f"{path}: is over {MAX_BYTES // 1024} KiB. Is it the right file?")
     try:
         root = yaml.compose(raw, yaml.BaseLoader)
+        if root and _length(root, {}) > _MAX_EXPANDED:
+            raise _Misread(root, f"its aliases make it over {_MAX_EXPANDED // 2**20} MiB. Use fewer of them.")
         return _section(root, _TOP_KEYS) if root else {}
     except _Misread as error:
         raise Problem(f"{path}:{error}") from None
@@ -37,7 +41,19 @@ def read(raw: bytes, path: str) -> dict[str, Any]:
     except yaml.YAMLError:
         raise Problem(f"{path}: is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
-        raise Problem(f"{path}: is nested too deeply. Is it the right file?") from None
+        raise Problem(
+            f"{path}: is nested too deeply, or has an alias inside its anchor. Flatten it."
+        ) from None
+
+
+def _length(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    """With each alias written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 1
+    if node not in known:
+        inside = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[node] = 1 + sum(_length(each, known) for each in inside)
+    return known[node]
 
 
 def _members(node: yaml.Node, *, with_empty: bool = False) -> Iterator[tuple[yaml.Node, str, yaml.Node]]:

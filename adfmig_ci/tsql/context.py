@@ -100,7 +100,7 @@ class Context:
     # As the script has left them: a dropped one has no columns, and None stands for unknown ones.
     # Each open branch has a map of its own.
     tables: ChainMap[Name, Sequence[Column] | None] = field(default_factory=ChainMap)
-    uncertain: frozenset[Name] = frozenset()  # those of them that exist on only some paths
+    uncertain: ChainMap[Name, bool] = field(default_factory=ChainMap)  # whether only some paths have it
     holes: dict[int, Value] = field(default_factory=dict)  # those of dynamic SQL
     variable_names: set[str] = field(default_factory=set)  # on Databricks, of all batches and the own ones
     notes: dict[tuple[str, str], Note] = field(default_factory=dict)

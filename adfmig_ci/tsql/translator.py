@@ -225,7 +225,9 @@ def _create_procedure(context: Context, cursor: Cursor, step: Step) -> list[Piec
             "CREATE PROCEDURE", "put the procedure in the SQL sources, where it becomes a file"
         )
     name, comments = Name.of(cursor.name()), context.batch.comments
-    own = {line: comments.pop(line) for line in list(comments) if step.line <= line <= step.tokens[-1].line}
+    own = {
+        line: comments.pop(line) for line in range(step.line, step.tokens[-1].line + 1) if line in comments
+    }
     procedure = procedure_of(name, step.tokens, own, context.schema)
     context.notes.update({(note.code, note.message): note for note in procedure.notes})
     context.changes = True

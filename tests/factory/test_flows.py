@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 
 import pytest
@@ -12,6 +13,7 @@ from adfmig_ci.factory.flows import (
     script_text,
     text_pieces,
 )
+from tests.support.properties import at_random
 
 SCRIPT = r"""parameters{
      Table as string ('a, b'),
@@ -140,3 +142,30 @@ def test_a_damaged_script_parses_or_is_refused(at, cut, added):
 def test_a_script_past_a_limit_is_refused(script, limit):
     with pytest.raises(ScriptError, match=limit):
         parse_script(script)
+
+
+def expression_and_text(random, depth=0):
+    """A flow's expression, and its value where that is fixed text."""
+    text = "".join(random.choices([*"a'\"\\\n{}()[],+ ", "/*", "*/", "~>"], k=random.randrange(4)))
+    match random.randrange(6 if depth < 3 else 3):
+        case 0:
+            return "'" + re.sub(r"['\\]", r"\\\g<0>", text) + "'", text
+        case 1:
+            return '"' + re.sub(r'["\\{]', r"\\\g<0>", text) + '"', text
+        case 2:
+            return random.choice(["$a", "{it's (a), b}", "a/2", "f([1, 2], (3))", "a /* ') */ b"]), None
+    (first, one), (second, other) = (expression_and_text(random, depth + 1) for _ in range(2))
+    form = random.choice(["concat({}, {})", "concat( ({}),\n{} )", "('' + ({}) + ({}))"])
+    return form.format(first, second), None if None in (one, other) else one + other
+
+
+@at_random(300)
+def test_a_script_is_read_as_it_was_made(random):
+    made = [[expression_and_text(random) for _ in range(random.randrange(3))] for _ in range(3)]
+    script = ""
+    for number, arguments in enumerate(made):
+        gap = random.choice([" ", "\r\n\t", " /* ~> ( ' **/ "])
+        options = ",".join(f"{gap}o{index}: {source}" for index, (source, _) in enumerate(arguments))
+        script += f"{gap}a, b@c sink({options}){gap}~> s{number}\n"
+    for step, arguments in zip(parse_script(script).transformations, made, strict=True):
+        assert [(str(each.value), fixed_text(each.value)) for each in step.options.values()] == arguments

@@ -103,7 +103,7 @@ def _scan(text, position):
             if token.group() == ")":
                 opened.pop()
                 parts = [text[start : end - 1].strip() for start, end in pairwise(cuts)]
-                found.append(Call(head["name"].lower(), head.start(), token.end(), list(filter(None, parts))))
+                found.append(Call(head["name"].lower(), head.start(), token.end(), parts * (parts != [""])))
     return found, len(text)
 
 

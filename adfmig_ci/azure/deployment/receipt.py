@@ -77,6 +77,10 @@ class Receipt:
             document = json.loads(path.read_bytes())
         except (ValueError, RecursionError):
             document = None
+        except MemoryError:
+            raise Problem(
+                f"{path}: does not fit in memory. Check the path, or use a larger machine."
+            ) from None
         version = document.get("adfmig_receipt") if isinstance(document, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise Problem(f"{path}: was written by a later adfmig-ci. Upgrade this one.")

@@ -1,10 +1,11 @@
 """Reads an export: a file, a folder at any depth, or a zip archive."""
 
+import posixpath
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from adfmig_ci.azure.exports import templates
 from adfmig_ci.azure.exports.model import GLOBAL_PARAMETERS, Concern, Exported, Note, kind_named
 from adfmig_ci.azure.exports.replies import resources_in
 from adfmig_ci.errors import Problem
-from adfmig_ci.factory.documents import Json, member, parse, section
+from adfmig_ci.factory.documents import MAX_DEPTH, Json, member, parse, section
 
 File = Path | zipfile.Path
 
@@ -34,6 +35,7 @@ def read_source(source: Path, parameters: Path | None, out: Path) -> tuple[list[
     try:
         if source.suffix.lower() == ".zip" and source.is_file():
             with zipfile.ZipFile(source) as archive:
+                _refuse_excess(source, archive)
                 found = reader.read(list(_json_files(zipfile.Path(archive), out)))
         else:
             found = reader.read(list(_json_files(source, out.resolve())) if source.is_dir() else [source])
@@ -47,6 +49,17 @@ def read_source(source: Path, parameters: Path | None, out: Path) -> tuple[list[
             " JSON from an SDK, `az` or the REST API."
         )
     return found, reader.notes
+
+
+def _refuse_excess(source: Path, archive: zipfile.ZipFile) -> None:
+    files = archive.infolist()
+    if sum(each.file_size for each in files if each.filename.lower().endswith(".json")) > MAX_BYTES:
+        cause = f"holds over {MAX_BYTES // 2**20} MiB of JSON"
+    elif any(each.filename.count("/") > MAX_DEPTH for each in files):
+        cause = f"has folders over {MAX_DEPTH} levels deep"
+    else:
+        return
+    raise Problem(f"{source}: {cause}. Unpack the export that you need, and name its folder.")
 
 
 def _json_files(folder: File, out: Path) -> Iterator[File]:
@@ -99,8 +112,23 @@ def _parent(file: File) -> File:
 
 
 def _children(folder: File) -> list[File]:
-    children: list[File] = [*folder.iterdir()]
+    children: list[File]
+    if isinstance(folder, Path):
+        children = [*folder.iterdir()]
+    else:
+        children = [
+            zipfile.Path(folder.root, at) for at in _listing(folder.root).get(folder.at.rstrip("/"), ())
+        ]
     return sorted(children, key=lambda child: child.name)
+
+
+@lru_cache(maxsize=1)
+def _listing(archive: zipfile.ZipFile) -> dict[str, list[str]]:
+    """By folder. `iterdir` would go through the whole archive for each."""
+    found: dict[str, list[str]] = {}
+    for name in archive.namelist():
+        found.setdefault(posixpath.dirname(name.rstrip("/")), []).append(name)
+    return found
 
 
 class _Reader:

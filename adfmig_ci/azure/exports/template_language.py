@@ -9,6 +9,7 @@ from adfmig_ci.azure.exports.credentials import MASK
 from adfmig_ci.factory.documents import spelling
 
 MAX_VALUE = 4 * 2**20  # ARM's limit for a whole template
+MAX_EXPRESSION = 1_000_000
 _TOKEN = re.compile(r"\s*(?:'([^']*(?:''[^']*)*)'|(-?\d{1,18})|([A-Za-z_]\w*)|(\S))")
 _STARTS_WITH_CALL = re.compile(r"\[\s*[A-Za-z]\w*\s*\(")
 
@@ -34,6 +35,8 @@ def parse(text: str) -> Call | None:
     """None where the text is no expression, such as `[dbo].[load]`."""
     if not (_STARTS_WITH_CALL.match(text) and text.endswith("]")):
         return None
+    if len(text) > MAX_EXPRESSION:
+        raise TooLarge
     tokens = list(_TOKEN.finditer(text[1:-1].rstrip()))[::-1]
     try:
         node = _node(tokens)
@@ -83,6 +86,9 @@ def _concat(*parts: Any) -> Any:
 
 
 def _format(pattern: str, *values: Any) -> str:
+    if pattern.count("{") * max((len(_text(each)) for each in values), default=0) > MAX_VALUE:
+        raise TooLarge
+
     def fill(found: re.Match[str]) -> str:
         return found[0][0] if found[1] is None else _text(values[int(found[1])])
 
@@ -142,7 +148,12 @@ def _call(node: Call, value_of: Callable[[Node], Any], look_up: Callable[[str, s
             return value_of(then if value_of(condition) else otherwise)
         if node.function in ("parameters", "variables"):
             return look_up(node.function, str(value_of(node.arguments[0])))
-        return _FUNCTIONS[node.function](*map(value_of, node.arguments))
+        function, arguments, length = _FUNCTIONS[node.function], [], 0
+        for value in map(value_of, node.arguments):
+            arguments.append(value)
+            if (length := length + len(_text(value))) > MAX_VALUE:
+                raise TooLarge
+        return function(*arguments)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise Unknown from None
 

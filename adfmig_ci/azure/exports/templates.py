@@ -20,6 +20,7 @@ Arguments = Mapping[str, Callable[[], Any]]
 Linker = Callable[[str], tuple[str, Json]]
 
 _MAX_LINKED = 800  # ARM's limit of resources in a template
+_MAX_WORKED_OUT = 64 * 2**20  # all of its expressions' values together
 _DEPLOYMENT = "microsoft.resources/deployments"
 _GAP = "\0"
 
@@ -63,11 +64,12 @@ def read_template(
 ) -> list[Exported]:
     reader = _Reader(linker, notes)
     try:
-        found = list(reader.resources(template, _Scope(origin, template, arguments)))
+        found = list(reader.resources(template, _Scope(origin, template, arguments, _Budget())))
     except (RecursionError, TooLarge):
         raise Problem(
-            f"{origin}: its expressions or links go round in a circle, nest too deep, or give a value of over"
-            f" {MAX_VALUE // 2**20} MiB. Correct the template."
+            f"{origin}: its expressions or links go round in a circle, nest too deep, or are too large: over"
+            f" {language.MAX_EXPRESSION:,} characters, {MAX_VALUE // 2**20} MiB in a value, or"
+            f" {_MAX_WORKED_OUT // 2**20} MiB in all. Correct the template."
         ) from None
     if reader.missing:
         raise Problem(
@@ -77,11 +79,21 @@ def read_template(
     return found
 
 
+class _Budget:
+    def __init__(self) -> None:
+        self._left = _MAX_WORKED_OUT
+
+    def spend(self, text: str) -> None:
+        self._left -= len(text)
+        if self._left < 0:
+            raise TooLarge
+
+
 class _Scope:
     """One template's parameters and variables."""
 
-    def __init__(self, origin: str, template: Json, arguments: Arguments) -> None:
-        self.origin, self._arguments = origin, arguments
+    def __init__(self, origin: str, template: Json, arguments: Arguments, budget: _Budget) -> None:
+        self.origin, self._arguments, self.budget = origin, arguments, budget
         self._declared = {
             part: {name.lower(): entry for name, entry in section(template, part).items()}
             for part in ("parameters", "variables")
@@ -97,6 +109,7 @@ class _Scope:
             self._known[key] = json.dumps(value)  # so that each use gets a copy of its own
             if len(self._known[key]) > MAX_VALUE:
                 raise TooLarge
+        self.budget.spend(self._known[key])
         return json.loads(self._known[key])
 
     def _parameter(self, name: str) -> Any:
@@ -132,7 +145,7 @@ class _Scope:
             return node if self.is_unescaped(node) else node[1:]
         try:
             call = language.parse(node)
-            return language.evaluate(call, self.look_up) if call else node
+            found = language.evaluate(call, self.look_up) if call else node
         except Unknown as unknown:
             if not otherwise:
                 raise
@@ -141,6 +154,8 @@ class _Scope:
                 return str(unknown)
             otherwise(pointer, unknown)
             return node
+        self.budget.spend(str(found))
+        return found
 
     def is_unescaped(self, text: str) -> bool:
         """Synapse often does not escape. `[[1], [2]]` is whole; an escape leaves a bracket over."""
@@ -201,7 +216,8 @@ class _Reader:
                 url.partition("?")[0].strip(_GAP).replace(_GAP, "/").removesuffix(MASK)
             )
         if link or str(member(properties, "expressionEvaluationOptions", "scope")).lower() == "inner":
-            scope = _Scope(origin, template, arguments_in(section(properties, "parameters"), scope.value))
+            arguments = arguments_in(section(properties, "parameters"), scope.value)
+            scope = _Scope(origin, template, arguments, scope.budget)
         yield from self.resources(template, scope)
 
     def _resource(self, entry: Json, scope: _Scope, arm_type: str, full_name: str) -> Iterator[Exported]:

@@ -47,7 +47,7 @@ def record(context: Context, table: Table, columns: Sequence[Column] | None) -> 
     """What later statements know of the table."""
     if table.name:
         context.tables[table.name] = columns
-        context.uncertain -= {table.name}
+        context.uncertain[table.name] = False
 
 
 def _record_new(context: Context, table: Table, columns: Sequence[Column] | None) -> None:

@@ -46,8 +46,9 @@ def _try(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
     with context.setting(in_try=True, error_details=details, tables=context.tables.new_child()):
         attempt, tables = translate_steps(context, step.body), context.tables.maps[0]
     forget(context, step.body)
-    context.uncertain |= {name for name, found in tables.items() if found is not context.tables.get(name, 0)}
-    context.tables.update(tables)
+    for name, found in tables.items():
+        if found is not context.tables.get(name, 0):
+            context.tables[name], context.uncertain[name] = found, True
     context.batch.caught.append(Caught(message, details, step.body))
     rescue = explore(context, partial(translate_steps, context, step.otherwise))
     context.batch.caught.pop()

@@ -16,7 +16,7 @@ class Path(NamedTuple):
     pieces: list[Piece]
     templates: dict[str, Template]
     tables: Mapping[Name, Sequence[Column] | None]  # those that it has touched
-    uncertain: frozenset[Name]
+    uncertain: Mapping[Name, bool]
 
 
 def explore(context: Context, translate: Callable[[], list[Piece]] = list) -> Path:
@@ -24,15 +24,17 @@ def explore(context: Context, translate: Callable[[], list[Piece]] = list) -> Pa
     batch = context.batch
     before = batch.templates
     batch.templates = dict(before)
-    with context.setting(conditional=True, tables=context.tables.new_child(), uncertain=context.uncertain):
-        path = Path(translate(), batch.templates, context.tables.maps[0], context.uncertain)
+    tables, uncertain = context.tables.new_child(), context.uncertain.new_child()
+    with context.setting(conditional=True, tables=tables, uncertain=uncertain):
+        path = Path(translate(), batch.templates, tables.maps[0], uncertain.maps[0])
     batch.templates = before
     return path
 
 
 def join(context: Context, paths: Sequence[Path]) -> None:
     """Keeps what holds on all of them."""
-    context.uncertain = frozenset().union(*(path.uncertain for path in paths))
+    for name in {name for path in paths for name in path.uncertain}:
+        context.uncertain[name] = any(path.uncertain.get(name, context.uncertain.get(name)) for path in paths)
     before = context.tables
     changed = {
         name for path in paths for name, found in path.tables.items() if found is not before.get(name, 0)
@@ -42,7 +44,7 @@ def join(context: Context, paths: Sequence[Path]) -> None:
         present = [columns for columns in states if columns != ()]
         context.tables[name] = _widest(present) if present else ()
         if present and len(present) < len(states):
-            context.uncertain |= {name}
+            context.uncertain[name] = True
     context.batch.templates = {
         name: template
         for name, template in paths[0].templates.items()
