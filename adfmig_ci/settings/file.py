@@ -41,9 +41,7 @@ def read(raw: bytes, path: str) -> dict[str, Any]:
     except yaml.YAMLError:
         raise Problem(f"{path}: is not UTF-8 text. Save the file as UTF-8.") from None
     except RecursionError:
-        raise Problem(
-            f"{path}: is nested too deeply, or has an alias inside its anchor. Flatten it."
-        ) from None
+        raise Problem(f"{path}: is nested too deeply. Is it the right file?") from None
 
 
 def _length(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
@@ -51,6 +49,7 @@ def _length(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
     if isinstance(node, yaml.ScalarNode):
         return len(node.value) + 1
     if node not in known:
+        known[node] = 0  # an alias inside its own anchor is refused where it is read
         inside = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
         known[node] = 1 + sum(_length(each, known) for each in inside)
     return known[node]

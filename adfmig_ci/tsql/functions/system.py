@@ -50,7 +50,11 @@ def _temporary_id(call: Call) -> Value | None:
     table = find_table(context, [found[1]], must_exist=False)
     known = table.name in context.tables
     # A procedure also sees its caller's, and a loop those of its last round.
-    if context.uncertain.get(table.name) or context.batch.loops or (context.procedure and not known):
+    if (
+        (table.name and context.uncertain.get(table.name))
+        or context.batch.loops
+        or (context.procedure and not known)
+    ):
         return None
     return Value(string(table.sql) if known and table.columns != () else "CAST(NULL AS STRING)", CATALOG_ID)
 
