@@ -22,13 +22,17 @@ from adfmig_ci.jobs.lineage.estate import trace_rest, with_splits, with_waves
 from adfmig_ci.jobs.lineage.tracing import Tracer, with_tables
 from adfmig_ci.jobs.shared_tables import dataset_claims, with_shared_tables
 from adfmig_ci.jobs.sql_sources import SourceCache
+from adfmig_ci.jobs.workers import side_by_side
 from adfmig_ci.report.model import REWRITTEN, FactoryReport, Reason, Row
 from adfmig_ci.report.survey import survey
-from adfmig_ci.rewrite.context import Context
+from adfmig_ci.rewrite.context import Context, News
 from adfmig_ci.rewrite.holds import Hold
-from adfmig_ci.rewrite.plan import Plan, plan
+from adfmig_ci.rewrite.plan import Plan, outcome_of, plan
+from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.tables import Claim, Claims
 
+_SHARE = 50  # activities that a worker takes at a time
+_MANY_USES = 200  # from which workers save more than they cost
 _UNREADABLE = Reason(
     "The factory has a file that cannot be read", "", "Correct that file, and migrate again."
 )
@@ -127,13 +131,19 @@ class Migrator:
             for use in uses
             if not (settings.keeps(use.pipeline.name, use.activity.name) or selection.defers(use.pipeline))
         ]
-        return context, plan(self._counted(wanted, router.factory.site), context)
+        return context, plan(list(zip(wanted, self._outcomes(wanted, context), strict=True)), context)
 
-    def _counted(self, uses: Sequence[Use], site: Site) -> Iterator[Use]:
-        for number, use in enumerate(uses, 1):
-            if self._progress and number % 200 == 0:
-                self._progress(site, f"activity {number:,} of {len(uses):,}")
-            yield use
+    def _outcomes(self, uses: Sequence[Use], context: Context) -> Iterator[Replacement | Hold]:
+        def judge(start: int) -> tuple[list[Replacement | Hold], News]:
+            return [outcome_of(use, context) for use in uses[start : start + _SHARE]], context.take_news()
+
+        starts = range(0, len(uses), _SHARE)
+        shares = side_by_side([partial(judge, start) for start in starts], is_large=len(uses) >= _MANY_USES)
+        for start, (outcomes, news) in zip(starts, shares, strict=True):
+            if self._progress and start:
+                self._progress(context.factory.site, f"activity {start:,} of {len(uses):,}")
+            context.learn(news)
+            yield from outcomes
 
     def people_files(self, site: Site) -> dict[str, bytes | None]:
         """What people have written on the branch, which will be carried onto it again."""

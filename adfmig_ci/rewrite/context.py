@@ -2,17 +2,26 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 from adfmig_ci.discovery.routes import Database, Router
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory.references import Reference
 from adfmig_ci.rewrite.datasets import Columns, ambiguous, fixed_tables
+from adfmig_ci.rewrite.environments import Environments
 from adfmig_ci.rewrite.holds import Hold
-from adfmig_ci.rewrite.procedures import Procedures
+from adfmig_ci.rewrite.procedures import Findings, Procedures
 from adfmig_ci.rewrite.samples import Samples
 from adfmig_ci.settings import Settings
 from adfmig_ci.tsql.names import Name
-from adfmig_ci.tsql.sources import Schema, Sources
+from adfmig_ci.tsql.sources import Call, Schema, Sources
+
+
+class News(NamedTuple):
+    """What rules leave in a context, besides their outcomes. A worker sends it back with them."""
+
+    routines: Findings
+    calls: list[tuple[Database, Call]]
 
 
 class Context:
@@ -23,6 +32,11 @@ class Context:
         self.procedures = Procedures(self.factory, self.schema, sources)
         self.sources = sources
         self._schemas: dict[Database, Schema] = {}
+
+    @cached_property
+    def environments(self) -> Environments:
+        """Needs settings that a factory with no use of Synapse can do without."""
+        return Environments(self.router, self.settings)
 
     @cached_property
     def samples(self) -> Samples:
@@ -50,6 +64,18 @@ class Context:
             agreed = {name: columns for name, columns in seen.items() if columns}
             self._schemas[database] = self.sources().schema(database.name, agreed)
         return self._schemas[database]
+
+    def take_news(self) -> News:
+        calls = [(database, call) for database, each in self._schemas.items() for call in each.fresh_calls]
+        for schema in self._schemas.values():
+            schema.fresh_calls.clear()
+        return News(self.procedures.take_findings(), calls)
+
+    def learn(self, news: News) -> None:
+        """Learning in the order of the activities gives the same files, however they were shared out."""
+        self.procedures.learn(news.routines)
+        for database, call in news.calls:
+            self.schema(database).learn_call(*call)
 
 
 def database_of(use: Use) -> Database:

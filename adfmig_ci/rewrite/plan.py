@@ -1,7 +1,7 @@
 """Decides what becomes of each use in a factory, and gathers the patches and new files that follow."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -46,14 +46,11 @@ class Plan(NamedTuple):
     claims: Sequence[Claim] = ()
 
 
-def plan(uses: Iterable[Use], context: Context) -> Plan:
-    settled = cache(
-        partial(Environments, context.router, context.settings)
-    )  # with no use, no setting is needed
-    judged = [(use, _outcome(use, context, settled())) for use in uses]
+def plan(judged: Sequence[tuple[Use, Replacement | Hold]], context: Context) -> Plan:
+    """From each use with its `outcome_of`."""
     if not judged and ENVIRONMENTS not in context.factory.files:
         return Plan()
-    environments, outcomes = settled(), {use.activity: outcome for use, outcome in judged}
+    environments, outcomes = context.environments, {use.activity: outcome for use, outcome in judged}
     claims = _hold_namesake_tables(outcomes, context, environments)
 
     patches = {}
@@ -118,7 +115,8 @@ def _hold_namesake_tables(
     return everything
 
 
-def _outcome(use: Use, context: Context, environments: Environments) -> Replacement | Hold:
+def outcome_of(use: Use, context: Context) -> Replacement | Hold:
+    environments = context.environments
     try:
         with as_holds():
             replacement = rule_for(use)(use, context)

@@ -89,6 +89,13 @@ class Source(NamedTuple):
         return sorted((passed - {each.name.lower() for each in self.parameters}) | (required - passed))
 
 
+class Findings(NamedTuple):
+    """What rewriting some activities has shown of the routines that they call."""
+
+    sources: dict[tuple[Database, Name], Source]
+    passed: list[tuple[str, tuple[str, str]]]  # a routine's file, and an argument's name and type
+
+
 class Procedures:
     def __init__(
         self, factory: Factory, schema: Callable[[Database], Schema], sources: Callable[[], Sources]
@@ -99,14 +106,30 @@ class Procedures:
         self._passed: dict[str, dict[str, tuple[str, str]]] = {}  # by file, then by name in lower case
         # What people have written on the migration branch, by file.
         self.carried: Callable[[], Mapping[str, bytes | None]] = dict
-        self._lists: dict[Name, Computed] = {}
         self._finished: dict[Database, frozenset[Name]] = {}
+        self._fresh = Findings({}, [])
 
     def source(self, database: Database, name: Name) -> Source:
         if (database, name) not in self._sources:
-            source = self._sources[database, name] = self._translate(database, name)
-            self._why_not[source.file] = source.why_not
+            self._note(Findings({(database, name): self._translate(database, name)}, []))
         return self._sources[database, name]
+
+    def take_findings(self) -> Findings:
+        """Those since the last time."""
+        fresh, self._fresh = self._fresh, Findings({}, [])
+        return fresh
+
+    def learn(self, findings: Findings) -> None:
+        for key, source in findings.sources.items():
+            if self._sources.setdefault(key, source) is source:
+                self._why_not[source.file] = source.why_not
+        for file, argument in findings.passed:
+            self._passed.setdefault(file, {}).setdefault(argument[0].lower(), argument)
+
+    def _note(self, findings: Findings) -> None:
+        self.learn(findings)
+        self._fresh.sources.update(findings.sources)
+        self._fresh.passed.extend(findings.passed)
 
     def with_callees(self, database: Database, name: Name) -> set[Name]:
         names = [name]
@@ -142,7 +165,9 @@ class Procedures:
         """The procedures that a computed name can be, or else a list of them for a person to fill."""
         if fitting := self._fitting(database, computed):
             return fitting
-        self._lists[computed.name] = computed
+        if (database, computed.name) not in self._sources:
+            listed = self._list(database, computed, procedure_file(database.key, computed.name))
+            self._note(Findings({(database, computed.name): listed}, []))
         return [computed.name]
 
     def _defined(self, kind: str, database: Database, pattern: str = ".*") -> list[Name]:
@@ -166,9 +191,8 @@ class Procedures:
 
     def note_call(self, database: Database, name: Name, arguments: Iterable[tuple[str, str]]) -> None:
         """Where there is no source, a scaffold's signature is all that its callers pass."""
-        passed = self._passed.setdefault(self.source(database, name).file, {})
-        for argument in arguments:
-            passed.setdefault(argument[0].lower(), argument)
+        file = self.source(database, name).file
+        self._note(Findings({}, [(file, argument) for argument in arguments]))
 
     def content(self, database: Database, name: Name) -> bytes:
         """The procedure's file after the migration. A person's work stays, and so does any finished one."""
@@ -193,7 +217,7 @@ class Procedures:
 
     def _translate(self, database: Database, name: Name) -> Source:
         file, schema = procedure_file(database.key, name), self._schema(database)
-        if computed := self._lists.get(name) or Computed.read(self._factory.files.get(file, b"")):
+        if computed := Computed.read(self._factory.files.get(file, b"")):
             return self._list(database, computed, file)
         kind, rivals = self._definitions(database, name)
         definition = schema.function(name) if kind == "function" else schema.procedure(name)

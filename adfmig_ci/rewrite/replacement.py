@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
-from types import MappingProxyType
 from typing import NamedTuple
 
 from adfmig_ci.discovery.routes import Database
@@ -40,7 +39,7 @@ class Replacement(NamedTuple):
     procedures: Set[Name] = frozenset()  # whose files it needs
     sql: Sequence[SqlChange] = ()
     notes: Sequence[Note] = ()
-    resources: Resources = MappingProxyType({})  # that it calls, to be added unless the factory has them
+    resources: Mapping[tuple[str, str], Json] = {}  # that it calls, to be added unless the factory has them
     staging: str | None = None  # the key of its staging folder
     accesses: Set[Access] = frozenset()
     others: Sequence[Replacement] = ()  # what it does in other databases

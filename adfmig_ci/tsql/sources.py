@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 TypedNames = Sequence[tuple[str, str]]
+Arguments = Sequence[tuple[str, Type]]  # one that goes by position has no name
+Call = tuple[Name, Arguments, str | None]  # with what it returns, as in a Signature
 
 _PART = r'(?:\[(?:[^\]]|\]\]){1,128}\]|"[^"]+"|[\w#@$]+)'
 _GAP = r"(?:\s|--[^\r\n]*[\r\n]|/\*(?:[^*/]|\*(?!/)|/(?!\*)|/\*(?:[^*]|\*(?!/))*\*/)*\*/)"
@@ -181,6 +183,7 @@ class Schema:
         self.procedures: dict[Name, Procedure | Refusal] = {}
         self.functions: dict[Name, Refusal] = {}  # a Deferral for one that can be translated
         self.signatures: dict[Name, Signature] = {}  # of the routines that a person must supply
+        self.fresh_calls: list[Call] = []  # of those routines, for another process's schema to learn
 
     @classmethod
     def of(cls, lookup: Callable[[Name], TypedNames | None], database: str | None = None) -> Schema:
@@ -212,10 +215,11 @@ class Schema:
     def function(self, name: Name) -> Definition | None:
         return self._stored(name) if self._stored else self._only_definition("function", name)
 
-    def note_call(
-        self, name: Name, arguments: Sequence[tuple[str, Type]], returns: str | None = None
-    ) -> None:
-        """An argument that goes by position has no name."""
+    def note_call(self, name: Name, arguments: Arguments, returns: str | None = None) -> None:
+        self.fresh_calls.append((name, arguments, returns))
+        self.learn_call(name, arguments, returns)
+
+    def learn_call(self, name: Name, arguments: Arguments, returns: str | None) -> None:
         known = self.signatures.setdefault(name, Signature([], returns)).parameters
         for position, (label, given) in enumerate(arguments):
             if label.lower() not in (each.lower() for each, _ in known) and (label or position >= len(known)):

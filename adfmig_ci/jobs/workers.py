@@ -1,0 +1,60 @@
+"""Shares work among processes, one for each core."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_WORKERS = 4  # each indexes the SQL sources and keeps its own translations
+_FORKS = sys.platform == "linux"  # macOS's system libraries do not survive it, and Windows cannot
+_job: Any = None  # in a worker, so that it is sent once and keeps what it has learnt
+
+
+def in_workers(job: Callable[[T], R], items: Sequence[T], *, is_large: bool) -> Iterator[R]:
+    """As `map`. Small work stays in this process, and so does a worker's own."""
+    workers = min(len(items), os.cpu_count() or 1, _MOST_WORKERS)
+    if workers < 2 or not is_large or _job:
+        yield from map(job, items)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(workers, get_context("fork" if _FORKS else "spawn"), _start, (job,))
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that no worker hears it as it starts
+    results = pool.map(_work, items)
+    signal.signal(signal.SIGINT, on_interrupt)
+    for number, result in enumerate(results, 1):
+        if number == len(items):
+            pool.shutdown()  # not after Ctrl-C, which must not wait for a large factory
+        yield result
+
+
+def side_by_side(jobs: Sequence[Callable[[], R]], *, is_large: bool) -> Iterator[R]:
+    """The result of each job. They share a parsed factory, which is too costly to send: it takes a fork."""
+    return in_workers(lambda number: jobs[number](), range(len(jobs)), is_large=is_large and _FORKS)
+
+
+def _start(job: Callable[[Any], Any]) -> None:
+    import multiprocessing
+    import threading
+
+    global _job
+    _job = job
+    gc.freeze()  # looking for cycles would write to, and so copy, the parent's memory
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+
+    def outlive_no_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=outlive_no_parent, daemon=True).start()
+
+
+def _work(item: Any) -> Any:
+    return _job(item)
