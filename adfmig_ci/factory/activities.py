@@ -8,6 +8,7 @@ from typing import Any
 
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import Json, entries, member, section, spelling, strings
+from adfmig_ci.factory.kinds import usual
 from adfmig_ci.factory.references import Reference, references
 
 LOOPS = frozenset({"ForEach", "Until"})
@@ -24,7 +25,7 @@ class Activity:
         self.parent = parent
         self.ancestors: tuple[Activity, ...] = (parent, *parent.ancestors) if parent else ()
         self.name: str = member(body, "name")
-        self.type: str = member(body, "type")
+        self.type = usual(member(body, "type"))
         self.key = self.name.lower()
         self.settings = section(body, "typeProperties")
         self.is_container = not _NESTED.isdisjoint(map(str.lower, self.settings))

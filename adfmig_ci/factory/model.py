@@ -9,6 +9,7 @@ from functools import cached_property
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.activities import Activity, walk
 from adfmig_ci.factory.documents import Json, member, parse, section, spelling
+from adfmig_ci.factory.kinds import usual
 from adfmig_ci.factory.layout import Site, kind_of
 from adfmig_ci.factory.order import Order
 from adfmig_ci.factory.references import Reference, references
@@ -41,7 +42,7 @@ class Resource:
 
     @property
     def type(self) -> str:
-        return str(member(self.properties, "type") or "")
+        return usual(str(member(self.properties, "type") or ""))
 
     @property
     def settings(self) -> Json:

@@ -26,6 +26,7 @@ from adfmig_ci.jobs.estate import Estate
 from adfmig_ci.jobs.releasing import Progress, counter, ending, read_live, rows_for, rows_for_stopped
 from adfmig_ci.report.wording import some
 from adfmig_ci.runtime.layout import BACKFILL_FILE
+from adfmig_ci.settings import Settings
 
 if TYPE_CHECKING:
     from adfmig_ci.azure.deployment.notebooks import NotebookPlan
@@ -51,20 +52,18 @@ def site_for(estate: Estate, sites: Sequence[Site], request: Request) -> Site:
     """Of several, the one that Git or the settings tie to the live factory."""
     fitting = [site for site in sites if ENVIRONMENTS in site.others]
     if request.factory_id:
-        fitting = [
-            site
-            for site in sites
-            if request.factory_id.name.lower()
-            in {
-                str(each).lower()
-                for each in (site.name, *(e.factory for e in estate.settings(site).environments.values()))
-            }
-        ]
+        live = request.factory_id.name.lower()
+        fitting = [site for site in sites if live in _live_names(site, estate.settings(site))]
     if len(sites) > 1 and len(fitting) != 1:
         raise Problem(
             f"deploy takes one factory. Name it with --factory: {some([each.name for each in sites], 20)}."
         )
     return (fitting or sites)[0]
+
+
+def _live_names(site: Site, settings: Settings) -> set[str]:
+    names = (site.name, settings.live_factory, *(each.factory for each in settings.environments.values()))
+    return {name.lower() for name in names if name}
 
 
 class Deployment:

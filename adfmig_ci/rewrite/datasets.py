@@ -11,7 +11,7 @@ from adfmig_ci.factory.expressions import ExpressionError, Node, paths
 from adfmig_ci.factory.faults import described
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import Reference, pointing_to, reference
-from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, incomplete, require_spelling
+from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, incomplete
 from adfmig_ci.tsql.names import Name, parse_name
 from adfmig_ci.tsql.refusal import Refusal
 
@@ -77,7 +77,7 @@ def lake_account(service: Bound, factory: Factory) -> tuple[str, str] | None:
     if not text or not (found := _LAKE_URL.fullmatch(text.lower())):
         return None
     host, name = found[1], resource.name.lower()
-    is_fixed = values.fixed_text(values.read(resource.settings.get("url"))) is not None
+    is_fixed = values.fixed_text(values.read(member(resource.settings, "url"))) is not None
     return name if is_fixed else f"{name}.{host.partition('.')[0]}", host
 
 
@@ -85,7 +85,6 @@ def table_dataset(factory: Factory, body: Any, key: str) -> Bound:
     dataset = resolve(factory, body, key)
     resource = dataset.resource
     if resource.type not in _TABLE_TYPES:
-        require_spelling(resource.type, _TABLE_TYPES)
         raise Hold(f"No rule covers a Synapse dataset of type {resource.type}")
     given = {key: value for key, value in resource.properties.items() if value not in ([], None)}
     allow_only(given, (*_ANY_DATASET, "linkedServiceName", "sqlPool"), "dataset")

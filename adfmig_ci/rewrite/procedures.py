@@ -25,6 +25,7 @@ from adfmig_ci.tsql.procedures import (
     translate_procedure,
 )
 from adfmig_ci.tsql.refusal import Deferral, Refusal
+from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.sources import Definition, Schema, Signature, Sources
 from adfmig_ci.tsql.user_functions import function_scaffold, needs_of
 
@@ -151,8 +152,8 @@ class Procedures:
 
     def to_copy(self, database: Database, name: Name) -> str:
         """The procedure's file as the branch will hold it. Raises a Refusal unless that is Databricks SQL."""
-        content = self.carried().get(procedure_file(database.key, name)) or self.content(database, name)
-        return plain_text(name, content.decode("utf-8-sig", "replace"))
+        file = procedure_file(database.key, name)
+        return plain_text(name, file_text(self.carried().get(file) or self.content(database, name), file))
 
     def finished(self, database: Database) -> frozenset[Name]:
         """All that a text of which nothing is known could call with success."""
@@ -243,12 +244,9 @@ class Procedures:
             detail = f"line {refusal.line} of {name}: {refusal.message.rstrip('.')}"
         else:
             detail = f"{name} in {definition.path}"
-            if holds_secret(text):
-                cause = f"It calls a {kind} that seems to hold a secret"
-            elif "\ufffd" in text:
-                cause = f"It calls a {kind} whose script is not UTF-8"
-            else:
+            if not holds_secret(text):
                 return Source(file, definition.text, parameters, None, text, outcome)
+            cause = f"It calls a {kind} that seems to hold a secret"
         return Source(
             file, definition.text, parameters, Reason(cause, f"{detail}. {file} stands for it", _WRITE_IT)
         )

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.generate.stores import EXAMPLE, generated
+from tests.simulator.build import activity
 from tests.support.factories import TABLES, factory, lookup, migrate, procedure, run, script
 from tests.support.repos import write
 
@@ -38,6 +39,7 @@ def test_a_script_in_a_code_page_serves_unless_its_code_would_be_garbled(tmp_pat
     def row(name, text):
         return migrate(tmp_path / name, factory(procedure()), sql=text.encode("cp1252")).result.rows["Call"]
 
+    assert row("comment", f"{TABLES}GO\n{PROCEDURE}".replace("Zü", "Zu"))["status"] == "migrated"
     assert "save the script as UTF-8" in row("literal", f"{TABLES}GO\n{PROCEDURE}")["reason"]
     write(tmp_path, {"a.sql": "SELECT N'Привет' AS a".encode("cp1251")})
     result = run("sql", tmp_path / "a.sql", form=None)
@@ -50,7 +52,7 @@ def test_a_function_in_a_code_page_is_not_written_out_garbled(tmp_path):
     assert (row["status"], "UTF-8" in row["reason"]) == ("scaffolded", True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_scaffold_that_a_person_finished(tmp_path, encoding):
     written = "CREATE PROCEDURE dbo.usp_load()\r\nAS BEGIN\r\n  DELETE FROM t WHERE a = 'Zü';\r\nEND;"
     migrated = migrate(
@@ -63,17 +65,15 @@ def test_a_scaffold_that_a_person_finished(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("activity", "usual", "typed"),
+    ("step", "usual", "typed"),
     [
-        (lookup(), "Lookup", "lookup"),
         (lookup(), "sqlReaderQuery", "SqlReaderQuery"),
-        (lookup(), "AzureSqlDWTable", "AzureSqlDwTable"),
         (lookup(), "typeProperties", "TypeProperties"),
         (script("SELECT 1 AS a", name="Get"), "Query", "query"),
     ],
 )
-def test_a_word_in_another_letter_case_is_named(tmp_path, activity, usual, typed):
-    files = {file: text.replace(f'"{usual}"', f'"{typed}"') for file, text in factory(activity).items()}
+def test_a_setting_in_another_letter_case_is_named(tmp_path, step, usual, typed):
+    files = {file: text.replace(f'"{usual}"', f'"{typed}"') for file, text in factory(step).items()}
     assert f"{typed} for {usual}" in migrate(tmp_path, files).result.rows["Get"]["reason"]
 
 
@@ -93,3 +93,27 @@ def test_a_number_that_json_does_not_have_is_named(tmp_path):
 def test_the_sources_of_feeds_are_not_suspected_of_being_synapse(tmp_path):
     generated(EXAMPLE, tmp_path / "adf")
     assert run("scan", tmp_path / "adf").report["services"] == []
+
+
+def respelt(files, word):
+    return {file: text.replace(f'"{word}"', f'"{word.swapcase()}"') for file, text in files.items()}
+
+
+@pytest.mark.parametrize("word", ["Lookup", "AzureSqlDWTable", "AzureSqlDW", "DatasetReference"])
+def test_a_type_in_another_letter_case_is_the_same_type(tmp_path, word):
+    clean, typed = (
+        migrate(tmp_path / "a", factory(lookup())),
+        migrate(tmp_path / "b", respelt(factory(lookup()), word)),
+    )
+    assert (typed.result.statuses, typed.activity("Get")) == ({"Get": "migrated"}, clean.activity("Get"))
+
+
+@pytest.mark.parametrize("word", ["ForEach", "SecureString"])
+def test_no_letter_case_hides_the_way_of_a_secret(tmp_path, word):
+    keep = activity("Set", "SetVariable", variableName="v", value="@pipeline().parameters.key")
+    inner = [lookup("SELECT '@{item()}' AS a")]
+    loop = activity("Loop", "ForEach", "Set", items="@createArray(variables('v'))", activities=inner)
+    files = factory(
+        keep, loop, parameters={"key": {"type": "SecureString"}}, variables={"v": {"type": "String"}}
+    )
+    assert "secret" in migrate(tmp_path, respelt(files, word)).result.rows["Get"]["reason"]

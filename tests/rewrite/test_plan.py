@@ -260,10 +260,3 @@ def test_a_secret_is_followed_to_wherever_it_would_reach_databricks(tmp_path, va
 def test_a_description_stays_within_its_limit(tmp_path):
     new = migrate(tmp_path, factory(lookup(root={"description": "x" * 250}))).activity("Get")
     assert len(new["description"]) == 255
-
-
-def test_a_setting_that_matches_nothing_is_pointed_out(tmp_path):
-    said = migrate(
-        tmp_path, factory(lookup()), settings="keep: [Laod]\nsynapse_linked_services: [ls_dw, ls_wd]"
-    ).result.err
-    assert [line.split("'")[1] for line in said.splitlines()] == ["ls_wd", "Laod"]

@@ -6,7 +6,6 @@ from pkgutil import iter_modules
 
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.holds import require_spelling
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.rules import no_equal
 
@@ -17,6 +16,4 @@ RULES: dict[str, Rule] = {kind: module.rewrite for module in _MODULES for kind i
 
 
 def rule_for(use: Use) -> Rule:
-    if use.activity.type not in RULES:
-        require_spelling(use.activity.type, RULES)
     return RULES.get(use.activity.type, no_equal.rewrite)

@@ -76,7 +76,9 @@ def rewrite(copy: Copy, child: Child) -> Replacement:
 def _parquet_sink(source: Json, keeps_names: bool) -> Json:
     """Names that ADF makes up cannot collide, as a.csv and a.txt would."""
     behaviour = {"copyBehavior": "PreserveHierarchy" if keeps_names else "FlattenHierarchy"}
-    store = {"type": "AzureBlobFSWriteSettings"} | (behaviour if "storeSettings" in source else {})
+    store = {"type": "AzureBlobFSWriteSettings"} | (
+        behaviour if member(source, "storeSettings") is not None else {}
+    )
     return {"type": "ParquetSink", "storeSettings": store, "formatSettings": {"type": "ParquetWriteSettings"}}
 
 
