@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _stop(
             f"{error.filename or 'The system refused'}: {error.strerror}. Put that right, and run again."
         )
+    except MemoryError:
+        return _stop("Ran out of memory. Give the command less at once, or use a machine with more.")
     except KeyboardInterrupt as interrupt:
         _stop(f"Interrupted. {str(interrupt) or 'Nothing is left half-made, so just run again.'}")
         return _INTERRUPTED

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from adfmig_ci.errors import Problem
+from adfmig_ci.git.objects import read_within_limit
 from adfmig_ci.report.inert import json_text, line
 from adfmig_ci.tsql import holes
 from adfmig_ci.tsql.refusal import Refusal
@@ -74,7 +76,8 @@ def _sql_files(path: Path) -> list[Path]:
 
 def _read(file: str) -> str:
     try:
-        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
+            data = read_within_limit(stream, file)
     except OSError as error:
         raise Problem(f"{file}: {error.strerror}. Check the path, and run again.") from None
     text = script_text(data)

@@ -28,7 +28,7 @@ def parse(raw: bytes, path: str) -> Any:
     try:
         text = raw.decode(encoding := json.detect_encoding(raw), "surrogatepass")
         narrow = raw if encoding.startswith("utf-8") else text.encode("ascii", "ignore")
-        if _depth(narrow) > MAX_DEPTH and not _MERGE_MARKER.search(text):
+        if _is_too_deep(narrow) and not _MERGE_MARKER.search(text):
             raise RecursionError
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -52,12 +52,12 @@ def parse(raw: bytes, path: str) -> Any:
         raise Problem(f"{path}: does not fit in memory. Split it, or use a machine with more.") from None
 
 
-def _depth(raw: bytes) -> int:
+def _is_too_deep(raw: bytes) -> bool:
     """From the brackets outside strings: far quicker than walking the parsed document."""
     if b'\\"' in raw:
         raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = raw.translate(_STEPS, _ALL_ELSE).replace(b'""', b"")
-    return max(accumulate(memoryview(b"".join(marks.split(b'"')[::2])).cast("b")), default=0)
+    return MAX_DEPTH + 1 in accumulate(memoryview(b"".join(marks.split(b'"')[::2])).cast("b"))
 
 
 def spelling(node: Json, key: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from adfmig_ci.generate.rows import REQUIRED, Mistake, Store, plain
 
 MAX_BYTES = 100 * 1024 * 1024
+MAX_LINES = 2_000_000  # a spreadsheet can save a million empty ones
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 
@@ -40,9 +41,12 @@ def _text(file: Path, table: str) -> str:
         raise _Unreadable(f"Is over {MAX_BYTES // 2**20} MiB. Is it the right file?")
     raw = file.read_bytes()
     try:
-        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+        text = io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
     except UnicodeDecodeError:
         raise _Unreadable("Is not UTF-8 text. Save it as CSV UTF-8.") from None
+    if text.count("\n") > MAX_LINES:
+        raise _Unreadable(f"Has over {MAX_LINES:,} lines. Split the store into several.")
+    return text
 
 
 def _layout(text: str, table: str) -> tuple[str, int]:

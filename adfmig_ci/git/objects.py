@@ -18,6 +18,13 @@ def too_large(name: str, size: int) -> Problem:
     )
 
 
+def read_within_limit(file: IO[bytes], name: str) -> bytes:
+    """For a file that a user names, which may be a pipe."""
+    if len(content := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise Problem(f"{name}: the file is above the limit of {MAX_FILE_BYTES // 2**20} MiB. Split it.")
+    return content
+
+
 def read_objects(git: Git, ids: Mapping[str, str]) -> dict[str, bytes]:
     """The content of each object in `ids`, under the name by which a message calls it."""
     if not ids:

@@ -9,6 +9,7 @@ from typing import Any
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.layout import DATABRICKS, Site, find_sites, kind_of
 from adfmig_ci.factory.model import Factory
+from adfmig_ci.git.objects import read_within_limit
 from adfmig_ci.git.repository import Repository, find_repository
 from adfmig_ci.git.trees import Folder, Tree
 from adfmig_ci.settings import FILE, Configuration, Settings
@@ -130,7 +131,7 @@ def settings_file(root: str) -> bytes | None:
     on_disk = os.path.join(root, FILE)
     if os.path.isfile(on_disk):
         with open(on_disk, "rb") as file:
-            return file.read()
+            return read_within_limit(file, FILE)
     for name in os.listdir(root) if os.path.isdir(root) else ():
         if name.lower().removeprefix(".").removesuffix(".txt") in (FILE, "adfmig.yaml"):
             raise Problem(f"{os.path.join(root, name)}: is not read under this name. Rename it to {FILE}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import member, parse
 from adfmig_ci.factory.layout import DATABRICKS
+from adfmig_ci.git.objects import read_within_limit
 from adfmig_ci.git.trees import Folder, Tree
 from adfmig_ci.jobs.estate import Estate
 from adfmig_ci.tsql.saved import script_text
@@ -48,7 +49,7 @@ def read_sources(estate: Estate, given: tuple[str, ...]) -> Sources:
             scripts.update(_texts(folder, list(filter(_is_script, folder.paths)), f"{name}/"))
         elif os.path.isfile(location):
             with open(location, "rb") as file:
-                scripts[os.path.basename(location)] = _text(file.read(), location)
+                scripts[os.path.basename(location)] = _text(read_within_limit(file, location), location)
         else:
             raise Problem(f"{entry}: is in sql_sources, but is no file or folder. Correct the setting.")
     return Sources(scripts, chosen=bool(given))

@@ -15,6 +15,7 @@ from adfmig_ci.report.model import Reason
 from adfmig_ci.report.wording import some
 from adfmig_ci.rewrite.stamps import is_untouched, stamped
 from adfmig_ci.runtime.layout import list_file, listed_for, tsql_calls, tsql_file
+from adfmig_ci.tsql.lexer import MAX_CHARACTERS
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.procedures import (
     Parameter,
@@ -205,7 +206,8 @@ class Procedures:
             return stamped(source.text, like=existing)
         text = source.text or self._scaffold(database, name, source)
         why = f"{source.why_not.cause}: {source.why_not.detail}."
-        original = f"\n\nThe original:\n\n{redact(source.original.strip())}" if source.original else ""
+        quoted = source.original if len(source.original or "") <= MAX_CHARACTERS else None
+        original = f"\n\nThe original:\n\n{redact(quoted.strip())}" if quoted else ""
         return stamped(f"{text.rstrip()}\n\n{_comment(f'{why}{original}')}")
 
     def _scaffold(self, database: Database, name: Name, source: Source) -> str:

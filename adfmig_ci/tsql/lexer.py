@@ -10,6 +10,7 @@ from adfmig_ci.tsql.holes import CLOSE, HOLE, OPEN
 from adfmig_ci.tsql.refusal import Refusal, bad_syntax
 
 MAX_CHARACTERS = 2_000_000
+MAX_TOKENS = 1_000_000  # each takes up to a kilobyte to translate
 
 RESERVED = frozenset(
     """ADD ALL ALTER AND ANY AS ASC AUTHORIZATION BACKUP BEGIN BETWEEN BREAK BROWSE BULK BY CASCADE CASE
@@ -109,7 +110,9 @@ def tokenize(text: str) -> tuple[list[Token], Comments]:
     above: list[str] = []
     known: dict[str, tuple[Lexeme, str, str]] = {}  # most tokens have been met before
     position, line, last_line = 0, 1, 0
-    while (match := _TOKEN.match(text, position)) and (found := match[2]):
+    for _ in range(MAX_TOKENS + 1):
+        if not ((match := _TOKEN.match(text, position)) and (found := match[2])):
+            break
         position = match.end()
         line += match[1].count("\n")
         if not (shape := known.get(found)):
@@ -129,6 +132,8 @@ def tokenize(text: str) -> tuple[list[Token], Comments]:
             comments.setdefault(line, []).extend(above)
             above = []
         last_line = line = line + found.count("\n") if "\n" in found else line
+    else:
+        raise Refusal(line, "size", f"The text has more than {MAX_TOKENS:,} tokens; split it.")
     tokens.append(Token(Lexeme.END, "", "", line + 1))
     if above:
         comments.setdefault(line + 1, []).extend(above)

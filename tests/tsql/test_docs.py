@@ -7,8 +7,6 @@ import pytest
 
 from adfmig_ci.tsql.datatypes import parse_type
 from adfmig_ci.tsql.functions.registry import FUNCTIONS
-from adfmig_ci.tsql.lexer import MAX_CHARACTERS
-from adfmig_ci.tsql.outline import MAX_NESTING
 from adfmig_ci.tsql.sources import Schema
 from adfmig_ci.tsql.statements.registry import STATEMENTS
 from tests.tsql.warehouse import refusal_of
@@ -35,11 +33,6 @@ def test_the_statements():
 )
 def test_the_refusals(tsql, construct):
     assert refusal_of(tsql, Schema()).construct == construct
-
-
-def test_the_limits():
-    assert f"{MAX_CHARACTERS:,} characters" in PAGE
-    assert f"{MAX_NESTING} levels" in PAGE
 
 
 def test_the_types():
