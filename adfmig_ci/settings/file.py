@@ -1,5 +1,6 @@
 """Reads `adfmig.yml`. All values are text, so that an id such as 0123456789012345 is not taken for octal."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
@@ -13,6 +14,7 @@ MAX_BYTES = 256 * 1024
 _MAX_EXPANDED = 2**20
 _TOP_KEYS = KEYS | {"factories": Key("each factory's own settings", None)}
 _DEEPEST_VALUE = 2
+_MANGLED_PATH = re.compile(r"(?:[A-Za-z]:|\\).*[\x00-\x1f]")  # as YAML reads "C:\temp" or "\\host\new"
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -90,6 +92,10 @@ def _section(node: yaml.Node, keys: Mapping[str, Key]) -> dict[str, Any]:
 def _plain(node: yaml.Node, depth: int, *, with_empty: bool = False) -> Any:
     """`with_empty` is for overrides, where dropping an empty value would deploy development's."""
     if isinstance(node, yaml.ScalarNode):
+        if node.style == '"' and _MANGLED_PATH.match(node.value):
+            raise _Misread(
+                node, "in double quotes a backslash starts an escape. Put this path in single quotes."
+            )
         return node.value
     if not depth:
         raise _Misread(node, "expected one value here.")
