@@ -2,30 +2,59 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 MASK = "***"
-_KEY = "(?:api|access|account|storage|sas)_?key"
-SECRET_NAME = f"pass(?:word|wd|phrase)|pwd|secret|token|credential|{_KEY}"
+_KEY = "(?:api|access|account|storage|sas|secret|private|functions?|subscription)[-_]?key"
+SECRET_NAME = f"pass(?:word|wd|phrase)|pwd|{_KEY}|secret|token|credential|key_source"
+# A bare `secret` or `credential` is mostly the name of one in Key Vault, and `bypass` is no `pass`.
+_OF_A_VALUE = re.compile(
+    rf"(?:pass(?:word|wd|phrase)|pwd|token|(?:client|app)[-_]?secret|authorization|{_KEY}"
+    r"|(?<![a-z])pass|(?-i:[a-z]Pass))$",
+    re.IGNORECASE,
+)
+_PLAIN = r"""[^\s'"@;&*{}()<>\[\]]"""  # a character of a value that is no placeholder
+_MIXED = rf"(?={_PLAIN}{{0,99}}\d)(?={_PLAIN}{{0,99}}[a-z]{{2}}){_PLAIN}{{8,199}}"  # unlike a word or a date
 
 # Every repetition is bounded or starts at a word's edge, so that the time stays linear.
 _SECRETS = [
     # SECRET = 'x', also inside dynamic SQL, and after a type: @Password AS VARCHAR(50) = 'x'
     rf"""((?:{SECRET_NAME})(?:_?(?:text|hash|value))?[\]"`]?(?:\s{{1,9}}(?:as\s{{1,9}})?(?:n?(?:var)?char|sysname)"""
-    r"""[\s()\w]{0,9})?\s{0,99}[=(:]\s{0,99}N?['"]{1,9})[^'"\s,)](?:[^'"]|''(?=\w))*""",
+    r"""[\s()\w]{0,9})?\s{0,99}(?:=>?|[(:])\s{0,99}N?['"]{1,9})[^'"\s,)](?:[^'"]|''(?=\w))*""",
+    r"((?:@|\b[pv]_)pass\b[^=;,']{0,30}=\s{0,9}N?'+)[^'*]{6,}",  # before and after translation
+    r"(@(?:password|pwd) ?= ?)(?=\w{0,99}\d)\w{8,}(?=\s{0,9}(?:[,;']|$))",  # EXEC needs no quotes
     # In a connection string or a URL.
     r"((?:password|pwd|accountkey|sharedaccesskey|client_?secret|[?&'](?:sig|code))=)[^;&'\"\s@:*][^;&'\"\s]*",
+    rf"(;\s{{0,9}}(?:password|pwd|key)\s{{0,9}}=\s{{0,9}}){_PLAIN}{{6}}[^;'\"]*",
+    rf"([?&](?:\w{{0,20}}token|{_KEY})=){_PLAIN}{{8,}}",
     r"(://[^/\s:'\"]{1,99}:)[^/\s@'\"]{1,199}(?=@)",
+    # In a header or a comment.
+    rf"(\bBearer |\bBasic (?=[\w+/]{{16}})|(?<![@\w])(?:password|pwd|{_KEY}) ?: ?){_MIXED}{_PLAIN}*",
+    # Where T-SQL gives one by its place.
+    r"(openrowset\s{0,9}\([^;)]{1,300}';\s{0,9}N?'[^;]{1,199};\s{0,9}N?'+)[^'*]+",
+    r"(sp_addlinkedsrvlogin(?:[^,;]{1,199},){4}\s{0,9}N?'+)[^'*]+",
+    rf"((?:password|pwd|{_KEY})(?:'+,\s{{0,9}}N?'|[^;'()]{{0,199}}\)\s{{0,9}}values[^;)]{{1,199}}?')){_MIXED}(?=')",
+    rf"('){_MIXED}(?='+\s{{1,9}}as\s{{1,9}}[\[`]?(?:{SECRET_NAME})\b)",
     # Keys and tokens that their shape gives away.
     r"()(?:\bdapi[0-9a-f]{32}|(?<![\w-])eyJ[\w-]{10,}\.[\w.-]{10,}|(?<![\w+/])[a-z0-9+/]{42,}=)",
 ]
 _SECRET = re.compile("|".join(_SECRETS), re.IGNORECASE)
 # Each match has one of these. Most SQL has none, and looking for them is many times quicker than the pattern.
-_HINTS = ("passw", "passp", "pwd", "secret", "token", "credential", "://", "dapi", "eyj")
-_KEY_HINT = re.compile(_KEY)
+_HINTS = (
+    *("pass", "pwd", "secret", "token", "credential", "://", "dapi", "eyj"),
+    *("bearer ", "basic ", "openrowset", "srvlogin"),
+)
+_KEY_HINT = re.compile(rf"{_KEY}|key_source|;\s*key")
 _EQUALS_HINT = re.compile(r"=(?:(?<=[?&']sig=)|(?<=[?&']code=)|(?<=[a-z0-9+/]{42}=))")
 _IN_SQL = re.compile(
     rf"--[^\n]*|(?P<literal>'[^']*(?:''[^']*)*')|(?P<end>;|\n\n)|(?P<name>{SECRET_NAME})", re.I
 )
+
+
+@lru_cache(4096)
+def is_secret_name(name: str) -> bool:
+    """Whether a parameter, a header or a property of this name is a secret itself."""
+    return bool(_OF_A_VALUE.search(name[-30:]))
 
 
 def holds_secret(text: str) -> bool:
@@ -45,8 +74,11 @@ def redact(sql: str) -> str:
 
     def mask(found: re.Match[str]) -> str:
         nonlocal is_named
-        is_named = found.lastgroup == "name" or (is_named and found.lastgroup != "end")
-        return f"'{MASK}'" if is_named and len(found["literal"] or "") > len("''") else found[0]
+        literal = (found["literal"] or "")[1:-1]
+        shown = f"'{MASK}'" if is_named and literal else found[0]
+        is_name = found.lastgroup == "name" or (literal.isidentifier() and is_secret_name(literal))
+        is_named = is_name or (is_named and found.lastgroup != "end")
+        return shown
 
     return _IN_SQL.sub(mask, _masked(sql))
 

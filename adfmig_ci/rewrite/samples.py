@@ -11,6 +11,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section, strings
 from adfmig_ci.factory.expressions import Call, ExpressionError, Literal, Node, paths
 from adfmig_ci.factory.model import Factory, Resource
+from adfmig_ci.factory.secrets import without_secrets
 
 MOST_VARIANTS = 32
 
@@ -19,17 +20,16 @@ Start = tuple[Resource, Activity | None, Json]  # who starts a pipeline, and wha
 
 class Samples:
     def __init__(self, factory: Factory) -> None:
-        self._factory = factory
         self._ways: dict[Resource, list[Json]] = {}
         self._starts = starts(factory)
+        self._shared = without_secrets(factory.global_parameters)
 
     def of(self, node: Node, use: Use) -> list[Node]:
         """`node` down each branch of an `if`, with what callers and triggers pass, or else the defaults."""
-        shared = self._factory.global_parameters
         variants = list(variants_of(node, use.pipeline, depth=3))
         reads_item = any(path.call.name == "item" for each in variants for path in paths(each))
         found = (
-            values.with_defaults(variant, parameters, shared, item)
+            values.with_defaults(variant, parameters, self._shared, item)
             for parameters in self._parameters(use.pipeline)
             for item in (self._items(use.activity, parameters) if reads_item else None) or [None]
             for variant in variants
@@ -41,7 +41,7 @@ class Samples:
         for loop in (each for each in activity.ancestors if each.type == "ForEach"):
             with suppress(ValueError):
                 items = values.read(loop.settings.get("items"))
-                match values.with_defaults(items, parameters, self._factory.global_parameters):
+                match values.with_defaults(items, parameters, self._shared):
                     case Call(name="createarray", arguments=arguments):
                         return [each.value if isinstance(each, Literal) else None for each in arguments]
                     case Call(name="json", arguments=[Literal(value=str() as text)]):
@@ -50,14 +50,13 @@ class Samples:
 
     def _parameters(self, pipeline: Resource) -> list[Json]:
         """For each way to start the pipeline, its parameters with the known values as their defaults."""
-        # An empty default only says that a value must be given.
-        defaults = {k.lower(): v for k, v in pipeline.parameters.items() if member(v, "defaultValue") != ""}
         if pipeline not in self._ways:
+            defaults = usual_parameters(pipeline)
             ways = [
                 defaults
                 | {
                     name.lower(): {"defaultValue": self._known(value, starter)}
-                    for name, value in given.items()
+                    for name, value in without_secrets(pipeline.parameters, given).items()
                 }
                 for starter, _, given in self._starts.get(pipeline.name.lower(), [])
             ]
@@ -68,12 +67,16 @@ class Samples:
         if not isinstance(values.unwrapped(value), str):
             return value
         try:
-            node = values.with_defaults(
-                values.read(value), starter.parameters, self._factory.global_parameters
-            )
+            node = values.with_defaults(values.read(value), without_secrets(starter.parameters), self._shared)
         except ExpressionError:
             return None
         return values.fixed_text(node) or None
+
+
+def usual_parameters(pipeline: Resource) -> Json:
+    """Those whose defaults are evidence. An empty one only says that a value must be given."""
+    declared = without_secrets(pipeline.parameters)
+    return {name.lower(): each for name, each in declared.items() if member(each, "defaultValue") != ""}
 
 
 def starts(factory: Factory) -> dict[str, list[Start]]:

@@ -180,6 +180,7 @@ def test_any_text_stays_text_in_its_own_table_cell(text, escape):
         "DECLARE @ApiKey NVARCHAR(50) = 'planted'",
         "DECLARE @pwd SYSNAME = 'planted', @secret AS VARCHAR(20) = 'it''s planted'",
         "INSERT u (name, password) VALUES ('a', 'planted')",
+        "INSERT settings VALUES ('ApiKey', 'planted')",
         pytest.param(f"SELECT '{'eyJ-' * 50_000}', password_hash = 'planted'", id="long"),
         "UPDATE c SET [Token] = 'planted'",
         "SELECT 'Server=a;Pwd=planted;'",
@@ -200,6 +201,8 @@ def test_secrets_are_masked(text):
         "SELECT Token FROM u; SELECT 1 FROM t WHERE CustomerKey = 'a' AND Code='b' AND Token = @token",
         "SELECT * FROM t WHERE Password = '' OR Secret IS NULL",
         "FROM 'abfss://container@account.dfs.core.windows.net/a'",
+        "SELECT 'Bearer ' + @t, 'a?token=@{x}', 'Basic salary2024'",
+        "SELECT 1 FROM t WHERE Pass = 'passed' -- @pwd: char(100)",
         "WHERE a_very_long_column_name_that_goes_on_and_on_for_ever=1",
     ],
 )

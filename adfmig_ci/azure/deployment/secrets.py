@@ -7,13 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from adfmig_ci.azure.exports.credentials import MASK
-from adfmig_ci.redaction import SECRET_NAME, holds_secret
+from adfmig_ci.redaction import SECRET_NAME, holds_secret, is_secret_name
 
 Path = tuple[str | int, ...]
 
-_NAMED = re.compile(
-    rf"(?:{SECRET_NAME}|authorization|(?:functions?|subscription|private|api)[-_]?key)$", re.I
-)
+_NAMED = re.compile(rf"(?:{SECRET_NAME})$", re.IGNORECASE)
 _holds_secret = lru_cache(4096)(holds_secret)  # a text is looked at before, after and in the reply
 _VALUES = ("value", "defaultValue")
 
@@ -58,8 +56,12 @@ def secrets(node: Any) -> list[Path]:
     return [
         path
         for path, text, is_secure in texts(node)
-        if text and (is_secure or _holds_secret(text) or (text[0] != "@" and _NAMED.search(name_at(path))))
+        if text and (is_secure or _holds_secret(text) or (text[0] != "@" and _is_named(name_at(path))))
     ]
+
+
+def _is_named(name: str) -> bool:
+    return is_secret_name(name) or bool(_NAMED.search(name))
 
 
 def blanked(node: Any, paths: list[Path]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import member, spelling
 from adfmig_ci.factory.model import Resource
-from adfmig_ci.redaction import MASK, SECRET_NAME, redact
+from adfmig_ci.redaction import MASK, SECRET_NAME, is_secret_name, redact
 from adfmig_ci.report import inert
 from adfmig_ci.report.wording import some
 
@@ -32,7 +32,7 @@ def _masked(text: str) -> str:
     """A trace shows parameters' values, so also those that are headers, addresses or JSON."""
 
     def member_of(found: re.Match[str]) -> str:
-        is_hidden = _IS_SECRET(found[1]) or (found[1] == "value" and "SecureString" in text)
+        is_hidden = is_secret(found[1]) or (found[1] == "value" and "SecureString" in text)
         return f'"{found[1]}": "{MASK}"' if is_hidden else found[0]
 
     plain = _HEADER.sub(rf"\1 {MASK}", _MEMBER.sub(member_of, text))
@@ -72,8 +72,9 @@ def value(given: Any) -> str:
     return code(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
 
 
-def is_secret(name: str, declared: Any = None) -> bool:
-    return bool(_IS_SECRET(name)) or str(member(declared, "type")).lower() == "securestring"
+def is_secret(name: str) -> bool:
+    """Or may be one, since a mask costs a reader little."""
+    return is_secret_name(name) or bool(_IS_SECRET(name))
 
 
 def cite(resource: Resource, pointer: str | None = None, *keys: str) -> str:

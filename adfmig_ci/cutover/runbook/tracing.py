@@ -9,6 +9,7 @@ from adfmig_ci.cutover.arguments import passed, shown
 from adfmig_ci.cutover.runbook.ends import End, Ends
 from adfmig_ci.cutover.runbook.facts import Facts
 from adfmig_ci.cutover.runbook.markdown import UNKNOWN, bullets, cite, code, is_secret, names, sql
+from adfmig_ci.cutover.secrets import Secrets, slot
 from adfmig_ci.discovery.uses import is_switched_off, with_starters
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
@@ -35,6 +36,7 @@ class Tracer:
         self._given, self._factory = facts.given, facts.given.source
         self._rows = {(row.file, row.pointer): row for row in facts.report.activities}
         direct = {self._factory.resources[file] for file, _ in self._rows}
+        self._secrets = Secrets(self._factory)
         self._told: set[tuple[Resource, str]] = set()
         self._leading = with_starters(self._factory, direct)
 
@@ -48,7 +50,7 @@ class Tracer:
             if not pipeline or pipeline not in self._leading:
                 continue
             runs += 1
-            arguments = _arguments(pipeline, given, outer)
+            arguments = _arguments(pipeline, given, outer, self._secrets)
             heading = f"**Runs {code(pipeline.name)}**, {citation}"
             key = pipeline, str({k: str(v) for k, v in arguments.items()})
             if key in self._told:
@@ -83,7 +85,9 @@ def _calls(pipeline: Resource, arguments: values.Arguments) -> Iterator[_Start]:
             yield _Start(child, section(call.settings, "parameters"), arguments, where)
 
 
-def _arguments(pipeline: Resource, given: Json, outer: values.Arguments) -> values.Arguments:
+def _arguments(
+    pipeline: Resource, given: Json, outer: values.Arguments, secrets: Secrets
+) -> values.Arguments:
     found = dict(values.arguments_for(pipeline.parameters, {}))
     for name, value in given.items():
         found.pop(name.lower(), None)
@@ -91,8 +95,12 @@ def _arguments(pipeline: Resource, given: Json, outer: values.Arguments) -> valu
             found[name.lower()] = passed(value, outer)
             if str(member(value, "type")) == "SecureString":
                 found[name.lower()] = values.literal(MASK)
-    secrets = (name.lower() for name, each in pipeline.parameters.items() if is_secret(name, each))
-    return found | dict.fromkeys(secrets, values.literal(MASK))
+    hidden = (
+        name.lower()
+        for name in pipeline.parameters
+        if is_secret(name) or slot("pipeline", pipeline.name, name) in secrets.slots
+    )
+    return found | dict.fromkeys(hidden, values.literal(MASK))
 
 
 def _parameters(pipeline: Resource, given: Json, arguments: values.Arguments) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from adfmig_ci.cutover.deploying import as_deployed
 from adfmig_ci.cutover.model import Given
+from adfmig_ci.cutover.secrets import Secrets
 from adfmig_ci.cutover.shadow import checking, databricks
 from adfmig_ci.cutover.shadow.activities import Judge
 from adfmig_ci.cutover.shadow.handovers import hand_over
@@ -36,7 +37,8 @@ def build(given: Given, start: datetime) -> Shadows:
     """Tumbling windows begin with the one that is open at `start`."""
     factory, environments = as_deployed(given), databricks.shadow_map(given)
     judge = Judge(given, factory, environments)
-    shading, refused, working = Shading(judge, given.source), {}, []
+    secrets = Secrets(given.source)
+    shading, refused, working = Shading(judge, given.source, secrets), {}, []
     for pipeline in _with_migrated_work(factory):
         if why := shading.refusal(pipeline):
             refused[pipeline] = why
@@ -50,11 +52,13 @@ def build(given: Given, start: datetime) -> Shadows:
     if not shades:
         return Shadows(refused=refused)
     remarks = [*hand_over(shades, shading), *_differences(given, shades)]
-    resources = Resources(given.source, factory)
+    resources = Resources(given.source, factory, secrets)
     for shade in shades:
         resources.add_shade(shade)
     triggers = _triggers(factory, working, start, refused)
     for trigger, properties in triggers.items():
+        for each in starts(properties):
+            secrets.mask_arguments(each, started_name(each).removesuffix(SHADOW))
         resources.add(trigger, trigger.name + SHADOW, properties)
     files = resources.files | databricks.folder(given, environments, judge.notebooks.escapes)
     findings = checking.findings(given, factory, files, resources.origins)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from adfmig_ci.checks.adf_limits import MAX_PIPELINE_NAME
+from adfmig_ci.cutover.secrets import Secrets
 from adfmig_ci.cutover.shadow.activities import CONTROL, Judge
 from adfmig_ci.cutover.shadow.model import Harmful, Harmless, Scope
 from adfmig_ci.cutover.shadow.starving import Starving, is_within, variable_set_by
@@ -11,6 +12,8 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import SHADOW, is_tagged
 from adfmig_ci.rewrite.holds import Hold, as_holds
+
+_SECRET = "It needs a secret that Git shows, and a shadow copies none. Keep that in Key Vault"
 
 
 class Shade:
@@ -50,8 +53,8 @@ class Shade:
 
 
 class Shading:
-    def __init__(self, judge: Judge, live: Factory) -> None:
-        self._judge, self._live = judge, live
+    def __init__(self, judge: Judge, live: Factory, secrets: Secrets) -> None:
+        self._judge, self._live, self._secrets = judge, live, secrets
         self._shades: dict[Resource, Shade | None] = {}  # None while it is decided
 
     def refusal(self, pipeline: Resource) -> str | None:
@@ -71,9 +74,12 @@ class Shading:
                 raise Harmful("It calls a pipeline that calls it", pipeline.name)
             return known
         self._shades[pipeline], shade = None, Shade(pipeline)
-        for activity in pipeline.activities:
-            if activity.type not in CONTROL and not is_switched_off(activity):
+        for activity in (each for each in pipeline.activities if not is_switched_off(each)):
+            if activity.type not in CONTROL:
                 self._decide(shade, activity)
+            # A call stays, with masks in its arguments.
+            if activity not in shade.calls and self._secrets.is_needed_by(activity, pipeline):
+                shade.inactive.setdefault(activity, _SECRET)
         shade.starve()
         shade.has_work = any(is_tagged(each) for each in shade.steps) or any(
             child.has_work for child in shade.calls.values()

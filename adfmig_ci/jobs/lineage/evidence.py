@@ -12,7 +12,8 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member
 from adfmig_ci.factory.expressions import Call, Literal, Node, paths
 from adfmig_ci.factory.model import Factory, Resource
-from adfmig_ci.rewrite.samples import MOST_VARIANTS, Start, starts, variants_of
+from adfmig_ci.factory.secrets import without_secrets
+from adfmig_ci.rewrite.samples import MOST_VARIANTS, Start, starts, usual_parameters, variants_of
 
 _MOST_CALLERS_DEEP = 10
 _MOST_SAMPLES = 2000
@@ -33,7 +34,7 @@ def _piece(piece: str | Node) -> str:
 
 class Evidence:
     def __init__(self, factory: Factory) -> None:
-        self._factory = factory
+        self._factory, self._shared = factory, without_secrets(factory.global_parameters)
         self._ways: dict[Resource, list[Json]] = {}
 
     def texts(self, nodes: Sequence[Node], pipeline: Resource, activity: Activity) -> list[tuple[str, ...]]:
@@ -44,7 +45,7 @@ class Evidence:
         variants = list(variants_of(whole, pipeline, depth=3))
         variants += [whole] * (len(variants) == MOST_VARIANTS)  # for those that were left out
         samples = (
-            values.with_defaults(variant, way, self._factory.global_parameters, item)
+            values.with_defaults(variant, way, self._shared, item)
             for way, item in self._runs(variants, pipeline, activity, 0)
             for variant in variants
         )
@@ -74,10 +75,9 @@ class Evidence:
         """For each way to start the pipeline, its parameters with the known values as their defaults."""
         if pipeline not in self._ways and depth < _MOST_CALLERS_DEEP:
             self._ways[pipeline] = [{}]  # for a call of itself
-            # An empty default only says that a value must be given.
-            usual = {k.lower(): v for k, v in pipeline.parameters.items() if member(v, "defaultValue") != ""}
+            usual = usual_parameters(pipeline)
             ways = (
-                usual | way
+                usual | without_secrets(pipeline.parameters, way)
                 for start in self._starts.get(pipeline.name.lower(), [])
                 for way in self._passed(*start, depth)
             )
@@ -95,7 +95,7 @@ class Evidence:
                 }
 
     def _value(self, node: Node, way: Json, item: object) -> object:
-        match node := values.with_defaults(node, way, self._factory.global_parameters, item):
+        match node := values.with_defaults(node, way, self._shared, item):
             case Call(name="createarray"):
                 return [self._value(each, {}, None) for each in node.arguments]
             case Call(name="json", arguments=[Literal(value=str() as text)]):

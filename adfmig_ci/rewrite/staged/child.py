@@ -9,6 +9,7 @@ from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, texts
 from adfmig_ci.factory.references import pointing_to
+from adfmig_ci.factory.secrets import has_secret_in_place
 from adfmig_ci.generated import FINDER, TAG
 from adfmig_ci.redaction import any_secret
 from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, secret
@@ -122,7 +123,7 @@ class Child:
             raise Hold(cause, next_step="Move statements or computed columns into another activity.")
         if self._policy.get("secureInput") and any("@" in str(value) for value in passed.values()):
             raise Hold("Its input is secure, and the monitor shows a child pipeline's parameters")
-        if any_secret(set(texts(properties))):
+        if any_secret(set(texts(properties))) or has_secret_in_place(properties):
             raise secret()
 
     def _pipeline(self, work: Sequence[Work], result: str) -> Json:
