@@ -109,7 +109,7 @@ def _as_json(outcome: Outcome) -> dict[str, object]:
 
 def _print(outcome: Outcome, titled: bool) -> None:
     if titled and outcome.statements:
-        print(f"-- {' '.join(outcome.file.splitlines())}")
+        print(f"-- {line(outcome.file)}")
     for statement in outcome.statements:
         print(f"{statement};\n")
     remarks = [f"{note.line}: note: {note.message}" for note in outcome.notes]

@@ -240,7 +240,8 @@ def test_a_run_that_did_nothing_prints_no_totals(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
-def test_ctrl_c_ends_it_and_its_workers_and_leaves_no_branch(tmp_path):
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 130), ("SIGKILL", -9)])
+def test_a_signal_ends_it_and_its_workers_and_leaves_no_branch(tmp_path, name, status):
     slow = [
         script(f"SELECT {number} AS a\n" * (1 if number < 200 else 500), name=str(number))
         for number in range(400)
@@ -252,7 +253,7 @@ def test_ctrl_c_ends_it_and_its_workers_and_leaves_no_branch(tmp_path):
     argv = [sys.executable, "-c", start, "migrate", repo]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         assert any("activity 200 of 400" in line for line in iter(process.stderr.readline, ""))
-        os.killpg(process.pid, signal.SIGINT)
+        (os.kill if name == "SIGKILL" else os.killpg)(process.pid, getattr(signal, name))
         said = process.stderr.read()  # which ends only when the workers have, too
-    assert (process.returncode, "Interrupted" in said, "Traceback" in said) == (130, True, False)
+    assert (process.returncode, "Interrupted" in said, "Traceback" in said) == (status, status > 0, False)
     assert list(branches(repo)) == ["main"]

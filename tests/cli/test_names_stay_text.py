@@ -76,6 +76,8 @@ def test_in_every_place_and_command(tmp_path, odd):
     ran("cutover", repo, "--out", work / "cut", forms=["text", "json"])
     require_plain((work / "cut" / root / "runbook.md").read_text("utf-8"))
     ran("sql", repo / f"{root}.sql", forms=["json"])
+    write(work / "out", {f"{root}.sql": "SELECT 1 AS a"})
+    ran("sql", *[work / "out" / f"{root}.sql"] * 2, forms=["text"])
 
     listed = [
         {"name": odd, "type": f"Microsoft.DataFactory/factories/{kind}s", "properties": each}
@@ -83,6 +85,7 @@ def test_in_every_place_and_command(tmp_path, odd):
     ]
     write(work, {"export.json": json.dumps({"value": listed})})
     ran("import", work / "export.json", "--out", work / "imported", forms=["text", "json"])
+    odd = "".join(filter(str.isprintable, odd))  # metadata refuses the rest
     feed = stores.table(odd, source=odd, target="sales.t")
     column = stores.column(odd, table=odd, source=odd, target_column="a")
     stores.save(work / "metadata", [stores.source(odd)], [feed], [column])
