@@ -11,6 +11,7 @@ from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.factory.model import Factory, Resource
+from adfmig_ci.graphs import reachable
 from adfmig_ci.runtime import layout
 from adfmig_ci.tsql.calls import COPY_START, read_file
 from adfmig_ci.tsql.copies import Copy, copies
@@ -45,11 +46,12 @@ def table_file(database: str, name: Name) -> str:
     return f"{DATABRICKS}tables/{layout.sql_file(database, name)}"
 
 
-def for_helper(environments: Json) -> Json:
-    """The helper pipeline's copy of the map in `environments.json`. It touches no lake."""
+def shared_maps(environments: Json) -> dict[str, Json]:
+    """Each shared pipeline's part of the map in `environments.json`. The helper touches no lake."""
+    entries = {name: section(environments, name) for name in environments}
     return {
-        name: {k: v for k, v in section(environments, name).items() if k in _FOR_HELPER}
-        for name in environments
+        HELPER: {name: {k: v for k, v in each.items() if k in _FOR_HELPER} for name, each in entries.items()},
+        FINDER: {name: section(each, "staging") for name, each in entries.items()},
     }
 
 
@@ -167,9 +169,7 @@ class DatabricksFiles:
         names = layout.names_in(may_call)
         with suppress(Refusal):  # where the name is computed
             names.append(parse_name(procedure))
-        for name in names:  # which grows
-            names += sorted(self._routine(database, name).calls - set(names))
-        return names
+        return reachable(names, lambda name: sorted(self._routine(database, name).calls))
 
     def _routine(self, database: str, name: Name) -> Routine:
         if (database, name) not in self._routines:

@@ -11,15 +11,15 @@ from adfmig_ci.factory.expressions import Path
 from adfmig_ci.factory.faults import Fault
 from adfmig_ci.generated import (
     ENVIRONMENTS,
-    FINDER,
     HELPER,
     SHADOW,
     DatabricksFiles,
-    for_helper,
     is_staged,
     is_tagged,
     runs_feed,
+    shared_maps,
 )
+from adfmig_ci.settings import FILE
 
 _OUTPUTS = {
     "ExecutePipeline": {"pipelinereturnvalue", "pipelinename", "pipelinerunid"},
@@ -28,27 +28,29 @@ _OUTPUTS = {
 
 
 def findings(change: Change) -> Iterator[Fault]:
-    after, touched = change.after, {*change.edited, *change.added}
     try:
-        document = parse(after.files.get(ENVIRONMENTS, b"{}"), ENVIRONMENTS)
+        document = parse(change.after.files.get(ENVIRONMENTS, b"{}"), ENVIRONMENTS)
     except Problem as problem:
         yield Fault(ENVIRONMENTS, "", str(problem))
         return
     environments = section(document, "factories")
     suffix = SHADOW if member(document, "shadow") else ""  # shadows have shared pipelines of their own
-    maps = {
-        HELPER + suffix: for_helper(environments),
-        FINDER + suffix: {k: section(v, "staging") for k, v in environments.items()},
-    }
-    for helper in (each for name in maps for each in after.named("pipeline", name)):
-        differs = section(helper.parameters, "environments", "defaultValue") != maps[helper.name.lower()]
-        if differs and {helper.file, ENVIRONMENTS} & {*touched, *change.removed}:
-            advice = "Undo the edit, and change adfmig.yml instead."
-            yield Fault(
-                helper.file,
-                "/properties/parameters",
-                f"Its environments are not those of {ENVIRONMENTS}. {advice}",
-            )
+    yield from _differing_maps(change, environments, suffix)
+    yield from _absent_needs(change, environments)
+
+
+def _differing_maps(change: Change, environments: Json, suffix: str) -> Iterator[Fault]:
+    changed = {*change.edited, *change.added, *change.removed}
+    message = f"Its environments are not those of {ENVIRONMENTS}. Undo the edit, and change {FILE} instead."
+    for name, wanted in shared_maps(environments).items():
+        for shared in change.after.named("pipeline", name + suffix):
+            differs = section(shared.parameters, "environments", "defaultValue") != wanted
+            if differs and {shared.file, ENVIRONMENTS} & changed:
+                yield Fault(shared.file, "/properties/parameters", message)
+
+
+def _absent_needs(change: Change, environments: Json) -> Iterator[Fault]:
+    after, touched = change.after, {*change.edited, *change.added}
     databricks = DatabricksFiles(after)
     # What a generated pipeline passes on is judged where its caller gives it.
     for pipeline in (each for each in after.all("pipeline") if not is_tagged(each)):

@@ -7,6 +7,7 @@ from itertools import accumulate
 from adfmig_ci.discovery.uses import started_by
 from adfmig_ci.factory.documents import member
 from adfmig_ci.factory.model import Factory, Resource
+from adfmig_ci.settings import as_glob
 
 
 class Selection:
@@ -45,7 +46,7 @@ def _matching(pattern: str, by_label: dict[str, list[Resource]]) -> list[Resourc
     pattern = pattern.lower().strip().rstrip("/")
     if not {"*", "?"} & set(pattern):
         return by_label.get(pattern, [])
-    pattern = pattern.replace("[", "[[]")  # as in `keep`, only * and ? are wild
+    pattern = as_glob(pattern)
     labels = (
         label for label in by_label if (":" in label) == (":" in pattern) and fnmatchcase(label, pattern)
     )

@@ -11,6 +11,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import member
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.model import Factory, Resource
+from adfmig_ci.graphs import reachable
 
 _SYNAPSE_ENDS = ("sqldwsource", "sqldwsink", "sqlpoolsource", "sqlpoolsink")
 _POOL_URL = re.compile(
@@ -80,14 +81,8 @@ def dependents(factory: Factory, pipelines: set[Resource]) -> list[tuple[Resourc
             if reference.kind == "pipeline":
                 for started in factory.named("pipeline", reference.name):
                     starters.setdefault(started, {})[resource] = None
-    reached, todo, links = set(pipelines), list(pipelines), []
-    while todo:
-        started = todo.pop()
-        for starter in starters.get(started, ()):
-            links.append((starter, started))
-            if starter not in reached:
-                reached.add(starter)
-                todo.append(starter)
+    reached = reachable(pipelines, lambda each: starters.get(each, ()))
+    links = ((starter, started) for started in reached for starter in starters.get(started, ()))
     return sorted(links, key=lambda link: (link[0].file, link[1].file))
 
 
@@ -113,13 +108,7 @@ def is_switched_off(activity: Activity) -> bool:
 
 def started_by(factory: Factory, starters: Iterable[Resource]) -> set[Resource]:
     """They themselves, and the pipelines that they start at any remove."""
-    reached = set(starters)
-    todo = list(reached)
-    while todo:
-        fresh = set(callees(factory, todo.pop())) - reached
-        reached |= fresh
-        todo += fresh
-    return reached
+    return set(reachable(starters, lambda each: callees(factory, each)))
 
 
 def is_started(trigger: Resource) -> bool:

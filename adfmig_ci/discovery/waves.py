@@ -12,8 +12,8 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from adfmig_ci.discovery.lineage import ANY, Actor, Lineage, Pipeline, Table, Trace
+from adfmig_ci.graphs import components, reachable
 
-Graph = Mapping[Hashable, Sequence[Hashable]]
 Key = tuple[str, str]  # a factory, and a pipeline's file
 
 _ON_DATABRICKS = "on Databricks"  # stands for all that has moved
@@ -72,8 +72,8 @@ def propose(traces: Sequence[Trace], lineage: Lineage, size: int) -> dict[str, l
     numbers: list[dict[str, int]] = []
     counts: Counter[str] = Counter()
     for step in steps:
-        factories = dict.fromkeys(sorted(factory for group in step for factory, _ in group.pipelines))
-        counts.update(iter(factories))
+        factories = sorted({factory for group in step for factory, _ in group.pipelines})
+        counts.update(factories)
         numbers.append({factory: counts[factory] for factory in factories})
     waves = defaultdict(list)
     for step, own in zip(steps, numbers, strict=True):
@@ -95,10 +95,8 @@ def _groups(traces: Sequence[Trace], lineage: Lineage, waiting: Mapping[Key, lis
     for table, other in _sharing(lineage):
         ends.tie(table, other)
         ends.tie(other, table)
-    graph = dict(graph)
-    components = _components(graph)
     groups: dict[Hashable, _Group] = defaultdict(_Group)
-    group_of = {node: groups[root] for node, root in components.items()}
+    group_of = {node: groups[root] for node, root in components(graph).items()}
     for trace in traces:
         for pipeline in trace.pipelines:
             group = group_of[trace.factory, pipeline.file]
@@ -185,38 +183,10 @@ def _actors(hub: _Hub) -> list[Actor]:
     return hub.table.writers if hub.writes else hub.table.readers
 
 
-def _components(graph: Graph) -> dict[Hashable, Hashable]:
-    """One node of each node's strongly connected component, by Kosaraju's two searches."""
-    finished, seen = [], set()
-    reverse = defaultdict(list)
-    for start, successors in graph.items():
-        for each in successors:
-            reverse[each].append(start)
-        stack = [(start, iter(successors))] * (start not in seen)
-        seen.add(start)
-        while stack:
-            if (fresh := next((each for each in stack[-1][1] if each not in seen), None)) is None:
-                finished.append(stack.pop()[0])
-            else:
-                seen.add(fresh)
-                stack.append((fresh, iter(graph[fresh])))
-    roots: dict[Hashable, Hashable] = {}
-    for root in reversed(finished):
-        todo = [root]
-        while todo:
-            if (node := todo.pop()) not in roots:
-                roots[node] = root
-                todo += reverse[node]
-    return roots
-
-
 def _in_order(groups: Sequence[_Group]) -> Iterator[_Group]:
     """Each after those that it calls."""
-    urgent = [group for group in groups if group.is_urgent]
-    for group in urgent:  # which grows
-        for called in (each for each in group.calls if not each.is_urgent):
-            called.is_urgent = True
-            urgent.append(called)
+    for group in reachable((each for each in groups if each.is_urgent), lambda each: each.calls):
+        group.is_urgent = True
     places = {group: place for place, group in enumerate(groups)}
     unmet = {group: len(group.calls) for group in groups}
     ready = [(group.rank, places[group]) for group in groups if not group.calls]
@@ -251,11 +221,8 @@ def _packed(groups: Iterable[_Group], size: int) -> list[list[_Group]]:
 
 def _called(step: Sequence[_Group]) -> set[_Group]:
     """The groups that it calls, also through pipelines that have nothing to move."""
-    todo, found = list(step), set[_Group]()
-    while todo:
-        fresh = todo.pop().calls - found
-        found |= fresh
-        todo += (each for each in fresh if not each.pipelines)
+    direct = (called for group in step for called in group.calls)
+    found = reachable(direct, lambda each: () if each.pipelines else each.calls)
     return {each for each in found if each.pipelines}.difference(step)
 
 

@@ -174,7 +174,7 @@ def bound(node: Node, scope: str, arguments: Arguments) -> Node:
         for path in paths(node)
         if path.call.name == scope and path.steps and (name := str(path.steps[0])) in arguments
     ]
-    return _edited(node, edits)
+    return edited(node, edits)
 
 
 def with_defaults(node: Node, parameters: Json, global_parameters: Json, item: Any = None) -> Node:
@@ -195,10 +195,11 @@ def with_defaults(node: Node, parameters: Json, global_parameters: Json, item: A
             value, steps = inner, steps + 1
         if value is not None:
             edits.append((path.prefix(steps), str(literal(value))))
-    return _edited(node, edits)
+    return edited(node, edits)
 
 
-def _edited(node: Node, edits: list[tuple[Node, str]]) -> Node:
+def edited(node: Node, edits: list[tuple[Node, str]]) -> Node:
+    """`node` with this source in place of each of these nodes below it."""
     if not edits:
         return node
     source = splice(node.source[: node.end], edits)

@@ -16,10 +16,6 @@ _SETTINGS = {
 _WITHHELD = {"GIT_DIR", "GIT_WORK_TREE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"}
 
 
-class GitMissing(Problem):
-    """The `git` program cannot be started."""
-
-
 class Reply(NamedTuple):
     status: int
     output: bytes
@@ -64,7 +60,7 @@ class Git(NamedTuple):
                 start_new_session=self.is_apart,
             )
         except OSError as error:
-            raise GitMissing(
+            raise Problem(
                 f"{self.folder}: cannot run git to read this repository ({error.strerror}). "
                 "Install Git and put it on PATH."
             ) from None

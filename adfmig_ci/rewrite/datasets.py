@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from adfmig_ci.discovery.routes import Database, Router
 from adfmig_ci.factory import values
-from adfmig_ci.factory.documents import entries, member
+from adfmig_ci.factory.documents import Json, entries, member
 from adfmig_ci.factory.expressions import ExpressionError, Node, paths
 from adfmig_ci.factory.faults import described
 from adfmig_ci.factory.model import Factory, Resource
@@ -96,16 +96,30 @@ def table_reference(dataset: Bound) -> Node:
     """The dataset's table, as T-SQL spells it."""
     schema, table, whole = (dataset.value(key) for key in ("schema", "table", "tableName"))
     if table and values.pieces(table):
-        names = [name for name in (schema, table) if name and values.pieces(name)]
-        parts = [part for name in names for part in (".", "[", *map(_bracketable, values.pieces(name)), "]")]
-        return values.joined(parts[1:])
+        return qualified(schema, table)
     if whole and values.pieces(whole):
         return whole
     raise incomplete("it names no query and no table")
 
 
+def qualified(*names: Node | None) -> Node:
+    """`[a].[b]`, less the names that are absent or empty."""
+    given = filter(None, (values.pieces(name) for name in names if name))
+    return values.joined([part for name in given for part in (".", "[", *map(_bracketable, name), "]")][1:])
+
+
 def _bracketable(piece: str | Node) -> str | Node:
     return piece.replace("]", "]]") if isinstance(piece, str) else piece
+
+
+def query_or_procedure(source: Json) -> tuple[Any, Any]:
+    """What a Lookup's or a Copy's source reads in place of the dataset's table: at most one of the two."""
+    query, name = (
+        values.unwrapped(source.get(k)) for k in ("sqlReaderQuery", "sqlReaderStoredProcedureName")
+    )
+    if query and name:
+        raise Hold("It has both a query and a procedure", next_step="Remove one of them.")
+    return query, name
 
 
 def fixed_tables(router: Router) -> Iterator[tuple[Database, Name, Columns]]:

@@ -47,6 +47,10 @@ def incomplete(detail: str) -> Hold:
     return Hold("Its definition is incomplete", detail, "Complete or remove it in ADF Studio.")
 
 
+def not_one_result() -> Hold:
+    return Hold("Its SQL does not return exactly one result set", "", "End the SQL with its only SELECT.")
+
+
 def fixed_object(node: Json, key: str) -> Json:
     """The object under `key`, which may be absent but not computed."""
     given = node.get(key)

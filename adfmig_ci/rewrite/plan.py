@@ -130,7 +130,7 @@ def outcome_of(use: Use, context: Context) -> Replacement | Hold:
                     {each.key for each in routed if each and each.is_same(database)}
                 )
             if str(replacement.database.server).endswith("-ondemand"):
-                replacement = replacement._replace(notes=[*replacement.notes, _SERVERLESS])
+                return replacement.noting(_SERVERLESS)
             return replacement
     except Hold as hold:
         return Hold(*hold.reason)  # without its traceback, which would keep the parser's memory
@@ -149,10 +149,8 @@ def _files(
     factory, settings = context.factory, context.settings
     notebooks = {each.target.notebook for each in replacements}
     if None in notebooks and not factory.named("pipeline", HELPER):
-        yield (
-            support.new_file(factory, "pipeline", HELPER),
-            support.helper_pipeline(factory, settings, values),
-        )
+        file = support.new_file(factory, "pipeline", HELPER)
+        yield file, support.helper_pipeline(factory, settings, values)
     if notebooks - {None} and not factory.named("linkedservice", settings.databricks_ls):
         file = support.new_file(factory, "linkedService", settings.databricks_ls)
         yield file, support.linked_service(factory, settings)
@@ -178,6 +176,4 @@ def _with_cost(activity: Activity, replacement: Replacement, service: Json) -> R
         _PER_ITERATION: any(each.type in LOOPS for each in activity.ancestors),
         _SHORT_TIMEOUT: is_hasty(activity),
     }
-    return replacement._replace(
-        notes=[*replacement.notes, *(note for note, is_due in costs.items() if is_due)]
-    )
+    return replacement.noting(*(note for note, is_due in costs.items() if is_due))

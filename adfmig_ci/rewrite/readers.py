@@ -131,15 +131,12 @@ def fields_read(pipeline: Resource, activity: Activity) -> set[str | int | None]
     """The fields of the activity's output that its pipeline reads. None stands for any of them."""
     fields: set[str | int | None] = set()
     name = activity.key.replace("'", "''")
+    wanted = "activity", activity.key, ("output",)
     for text in (
         text for each in pipeline.activities for _, text in each.expressions if name in text.lower()
     ):
         with suppress(ExpressionError):  # such a reader holds the activity in any case
             for path in parse(text).paths():
-                if (path.call.name, path.call.subject, path.steps[:1]) == (
-                    "activity",
-                    activity.key,
-                    ("output",),
-                ):
+                if (path.call.name, path.call.subject, path.steps[:1]) == wanted:
                     fields.add([*path.steps, None][1])
     return fields

@@ -48,3 +48,6 @@ class Replacement(NamedTuple):
     def parts(self) -> list[Replacement]:
         """One for each database."""
         return [self, *self.others]
+
+    def noting(self, *notes: Note) -> Replacement:
+        return self._replace(notes=list(dict.fromkeys([*self.notes, *notes])))

@@ -2,21 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
 
 from adfmig_ci.discovery.services import UNKNOWN, outline
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json
 from adfmig_ci.factory.expressions import Node, parse_expression
-from adfmig_ci.redaction import redact
-from adfmig_ci.report.model import LATE, Note, SqlChange
 from adfmig_ci.rewrite.arguments import Argument
+from adfmig_ci.rewrite.batches import UNTYPED, Batch, Checked, Step
 from adfmig_ci.rewrite.bindings import Bindings, Template
 from adfmig_ci.rewrite.context import Context, database_of
-from adfmig_ci.rewrite.holds import Hold
 from adfmig_ci.rewrite.procedures import Computed
 from adfmig_ci.rewrite.replacement import Replacement, Target
 from adfmig_ci.rewrite.targets import (
@@ -32,7 +29,7 @@ from adfmig_ci.tsql.built_text import Outcome, translate_or_build
 from adfmig_ci.tsql.effects import Effect
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.procedures import Procedure
-from adfmig_ci.tsql.refusal import SYNTAX, Deferral, Refusal
+from adfmig_ci.tsql.refusal import SYNTAX, Refusal
 from adfmig_ci.tsql.results import NO_RESULT_SETS, Shape, json_statement
 from adfmig_ci.tsql.translation import Translation
 from adfmig_ci.tsql.translator import Parameters
@@ -42,79 +39,6 @@ _COMPUTED_CALL = re.compile(
 )
 _ANY = parse_expression("unknown()")  # stands for a part of dynamic SQL that the T-SQL works out
 NO_SUCH_RESULT = "a block on the warehouse cannot return its results"
-_UNTYPED = "unknown-types"
-_LATER = "-- Translated when it runs."
-
-
-class Step(NamedTuple):
-    """A numbered widget of the notebook. `runtime/steps.py` lists the kinds."""
-
-    kind: str
-    value: Any
-    parameters: Parameters | None = None
-
-
-class Checked(NamedTuple):
-    """A text that passed the translator's rules, as far as they can be applied now."""
-
-    text: Node
-    outcome: Translation | Deferral
-
-    @property
-    def routines(self) -> frozenset[Name]:
-        """Those whose files a run needs, to translate it."""
-        return self.outcome.calls.union(self.outcome.inlined if isinstance(self.outcome, Translation) else ())
-
-    @property
-    def change(self) -> SqlChange:
-        before = (each if isinstance(each, str) else f"@{{{each}}}" for each in values.pieces(self.text))
-        after = (
-            [each.sql for each in self.outcome.statements]
-            if isinstance(self.outcome, Translation)
-            else [_LATER]
-        )
-        return SqlChange(redact("".join(before)), redact(";\n\n".join(after)))
-
-
-class Batch(NamedTuple):
-    """One text that ADF sent to Synapse."""
-
-    original: Node
-    parameters: Parameters
-    translation: Translation | None  # None where that must wait until it runs
-    checked: Sequence[Checked]  # it, or the samples that Git shows of it
-    could_call: frozenset[Name] = frozenset()
-
-    @property
-    def has_all_rows(self) -> bool:
-        """Whether every result set survives. Databricks returns only the last of a block."""
-        found = self.translation
-        return bool(found and found.result_sets == sum(each.returns_rows for each in found.statements))
-
-    def steps(self, *, keep_rows: bool) -> list[Step]:
-        if not self.translation:
-            return [
-                Step(
-                    "tsqlQuery" if keep_rows else "tsql", values.interpolated(self.original), self.parameters
-                )
-            ]
-        if keep_rows and not self.has_all_rows:
-            raise Hold(
-                "Its SQL returns result sets that a Databricks script cannot",
-                next_step="End the SQL with its only SELECT, or move the activity by hand.",
-            )
-        return [
-            Step("query" if keep_rows and each.returns_rows else "statement", values.escaped(each.sql))
-            for each in self.translation.statements
-        ]
-
-    def notes(self) -> Iterator[Note]:
-        if not self.translation:
-            yield LATE
-        for outcome in (each.outcome for each in self.checked if isinstance(each.outcome, Translation)):
-            yield from (
-                Note(n.code, n.message) for n in outcome.notes if self.translation or n.code != _UNTYPED
-            )
 
 
 class Sql:
@@ -133,15 +57,17 @@ class Sql:
         parameters = {each.name: (each.position, each.sql_type) for each in arguments}
         template = self.bindings.template(text)
         found, built = self._attempt(template, parameters, may_build) or (None, None)
-        if (
-            isinstance(found, Translation)
-            and built is None
-            and not template.supplies_sql
-            and self._is_final(found)
-        ):
+        is_whole = built is None and not template.supplies_sql
+        if is_whole and isinstance(found, Translation) and self._is_final(found):
             for value in template.values:
                 self.bindings.add(value)
             return Batch(text, parameters, found, [Checked(text, found)])
+        return self._deferred(text, arguments, parameters, may_build)
+
+    def _deferred(
+        self, text: Node, arguments: Sequence[Argument], parameters: Parameters, may_build: bool
+    ) -> Batch:
+        """It is translated when it runs. What Git shows of it must pass now."""
         given: dict[int | None, Node] = {
             each.position: each.value for each in arguments if values.pieces(each.value)
         }
@@ -165,7 +91,7 @@ class Sql:
         """A routine's copy must agree with its file. For a write, true types beat assumed ones."""
         procedures = self.context.procedures
         return (
-            (translation.effect is Effect.READS or all(note.code != _UNTYPED for note in translation.notes))
+            (translation.effect is Effect.READS or all(note.code != UNTYPED for note in translation.notes))
             and all(
                 isinstance(procedures.source(self.database, name).outcome, Procedure)
                 for name in translation.calls
@@ -209,11 +135,16 @@ class Sql:
         }
         target = notebook_call(self.activity, self.context, self.database, "run_sql", widgets)
         replacement = self.describe(target, batches, "C")
-        return replacement._replace(notes=[*replacement.notes, in_notebook(block)]) if block else replacement
+        return replacement.noting(in_notebook(block)) if block else replacement
 
     @property
     def prefers_warehouse(self) -> bool:
         return self.context.settings.compute == "warehouse"
+
+    @property
+    def for_three_part_names(self) -> Json:
+        """The widget by which T-SQL that is translated when it runs can tell its own database."""
+        return {"synapseDatabase": values.escaped(self.database.name)} if self.database.name else {}
 
     def widgets(self, steps: Sequence[Step]) -> Json:
         found = {}
@@ -223,13 +154,12 @@ class Sql:
                 found[f"parameters_{number}"] = values.escaped(
                     json.dumps(step.parameters, ensure_ascii=False)
                 )
-            if step.kind.startswith("tsql") and self.database.name:  # for the names of three parts
-                found["synapseDatabase"] = values.escaped(self.database.name)
+            if step.kind.startswith("tsql"):
+                found |= self.for_three_part_names
         return found
 
-    def describe(self, target: Target, batches: Sequence[Batch], pattern: str | None = None) -> Replacement:
+    def describe(self, target: Target, batches: Sequence[Batch], pattern: str) -> Replacement:
         """The replacement by `target`, with the tables, procedures, SQL and notes of these batches."""
-        outcomes = [each.outcome for batch in batches for each in batch.checked]
         # A translation has its calls expanded. T-SQL needs the procedures' files when it runs.
         late = [batch for batch in batches if not batch.translation]
         called = {name for batch in late for each in batch.checked for name in each.routines}
@@ -242,10 +172,10 @@ class Sql:
         copied = {name for batch in batches if batch.translation for name in batch.translation.calls}
         copied = {name for name in copied if self.context.procedures.has_file(self.database, name)}
         return Replacement(
-            pattern or ("C" if target.notebook else "B"),
+            pattern,
             may_call(target, called | unfinished),
             self.database,
-            tables=frozenset(name for each in outcomes for name in each.reads | each.writes),
+            tables=frozenset(name for each in batches for name in each.reads | each.writes),
             procedures=called | possible | copied,
             sql=[each.change for batch in batches for each in batch.checked],
             notes=list(dict.fromkeys(note for batch in batches for note in batch.notes())),
@@ -271,10 +201,8 @@ class Sql:
         if len(translations) < len(batches):
             return "it is translated when it runs"
         statements = [statement for each in translations for statement in each.statements]
-        texts, only_reads = (
-            [each.sql for each in statements],
-            all(each.effect is Effect.READS for each in translations),
-        )
+        texts = [each.sql for each in statements]
+        only_reads = all(each.effect is Effect.READS for each in translations)
         if why := needs_notebook(self.activity, texts):
             return why
         result, kinds = NO_RESULT_SETS, [step.kind for step in steps]

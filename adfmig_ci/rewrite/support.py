@@ -16,11 +16,10 @@ from adfmig_ci.factory.documents import Json, member, section, studio_bytes
 from adfmig_ci.factory.edits import Patch
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import pointing_to
-from adfmig_ci.generated import FINDER, HELPER, NOTEBOOKS, TAG, for_helper
+from adfmig_ci.generated import HELPER, NOTEBOOKS, TAG, is_tagged, shared_maps
 from adfmig_ci.report.model import Note
 from adfmig_ci.rewrite.environments import workspace_url
 from adfmig_ci.rewrite.replacement import Resources
-from adfmig_ci.rewrite.staged.finder import folders
 from adfmig_ci.settings import FILE, Settings
 
 _JOB_CLUSTER = {
@@ -58,7 +57,7 @@ def _connect_via(factory: Factory, settings: Settings) -> Json:
 
 def helper_pipeline(factory: Factory, settings: Settings, environments: Json) -> bytes:
     document = json.loads(_template(f"{HELPER}.json"))
-    document["properties"]["parameters"]["environments"]["defaultValue"] = for_helper(environments)
+    document["properties"]["parameters"]["environments"]["defaultValue"] = shared_maps(environments)[HELPER]
     for activity in walk(document["properties"], "", HELPER):
         if activity.type == "WebActivity":
             activity.settings.update(_connect_via(factory, settings))
@@ -68,10 +67,10 @@ def helper_pipeline(factory: Factory, settings: Settings, environments: Json) ->
 def map_patches(factory: Factory, environments: Json) -> dict[str, Patch]:
     """Bring the maps in the existing shared pipelines up to date."""
     patches = {}
-    for name, wanted in {HELPER: for_helper(environments), FINDER: folders(environments)}.items():
+    for name, wanted in shared_maps(environments).items():
         for pipeline in factory.named("pipeline", name):
             parameter = section(pipeline.parameters, "environments")
-            if not pipeline.description.startswith(TAG) or "defaultValue" not in parameter:
+            if not is_tagged(pipeline) or "defaultValue" not in parameter:
                 raise _in_the_way(factory, pipeline)
             if parameter["defaultValue"] != wanted:
                 patches[pipeline.file] = [{"op": "replace", "path": _MAP, "value": wanted}]
@@ -82,7 +81,7 @@ def new_resources(factory: Factory, resources: Resources) -> Iterator[tuple[str,
     for (folder, name), properties in resources.items():
         if not (existing := factory.named(folder.lower(), name)):
             yield new_file(factory, folder, name), studio_bytes({"name": name, "properties": properties})
-        elif not existing[0].description.startswith(TAG):
+        elif not is_tagged(existing[0]):
             raise _in_the_way(factory, existing[0])
 
 

@@ -46,6 +46,12 @@ class Name(NamedTuple):
         schema = parts[-2] if len(parts) > 1 else ""
         return cls(schema.lower().rstrip() or DEFAULT_SCHEMA, parts[-1].lower().rstrip())
 
+    @classmethod
+    def read(cls, text: str) -> Name:
+        """The reverse of `str`."""
+        schema, _, name = text.partition(".")
+        return cls(schema, name)
+
 
 def name_parts(text: str) -> list[str]:
     """`db..x` gives `['db', '', 'x']`."""

@@ -155,6 +155,17 @@ def test_inline_ends_and_dataset_parameters(flow, target):
 
 
 @pytest.mark.parametrize(
+    ("names", "table"),
+    [("tableName: 'a].[b'", "dbo.a].[b"), ("schemaName: '', tableName: 'Orders'", "dbo.orders")],
+)
+def test_an_inline_ends_names_stay_names(tmp_path, names, table):
+    inline = {"linkedService": reference("LinkedService", "ls_dw"), "name": "Orders"}
+    factory = files(script(f"format: 'table', store: 'synapseanalytics', {names}"), sources=[inline])
+    row = migrate(tmp_path, factory, settings=STAGING).result.rows["Copy"]
+    assert (row["tables"], row["reads"]) == ([table, "dbo.t"], [table])
+
+
+@pytest.mark.parametrize(
     ("change", "rows"), [(lambda row: {"Key": row["Id"]}, [(1,), (2,)]), (lambda row: None, [])]
 )
 def test_recreate_makes_the_table_from_the_rows(flow, clean_spark, change, rows):
@@ -229,6 +240,8 @@ FLOWLET = {"fl": {"type": "Flowlet", "typeProperties": {"sources": [stream("Inne
     [
         (files(script(f"{READS}, enableCdc: true")), "this enableCdc of"),
         (files(script("format: 'procedure'")), "this format of"),
+        (files(script("format: 'query'")), "Orders needs both a query and the format"),
+        (files(script("query: 'SELECT Id FROM dbo.Orders WHERE Id > 1'")), "Orders needs both a query"),
         (files(script(sink=f"{WRITES}, skipKeyWrites: true")), "this skipKeyWrites of"),
         (files(script(sink=UPSERTS, middle="Orders alterRow(upsertIf(Id > 1)) ~> Derived")), "this alterRow"),
         (files(script(sink=UPSERTS)), "does not allow"),

@@ -9,6 +9,7 @@ from adfmig_ci.factory.documents import strings
 from adfmig_ci.factory.expressions import ExpressionError, parse
 from adfmig_ci.factory.faults import duplicate_resources
 from adfmig_ci.factory.model import Factory
+from adfmig_ci.graphs import reachable
 
 
 def definitions_in(factory: Factory) -> dict[Key, Definition]:
@@ -40,12 +41,11 @@ def chosen(everything: Definitions, include: Sequence[str], exclude: Sequence[st
     allowed = {key: each for key, each in everything.items() if not each.fits(exclude)}
     if not include:
         return allowed
-    found: set[Key] = set()
-    todo = [key for key, each in allowed.items() if each.fits(include)]
-    while todo:
-        if (key := todo.pop()) in allowed and key not in found:
-            found.add(key)
-            todo += [*allowed[key].needs, *_parameters_read(allowed[key])]
+
+    def needs(key: Key) -> list[Key]:
+        return [*allowed[key].needs, *_parameters_read(allowed[key])] if key in allowed else []
+
+    found = set(reachable((key for key, each in allowed.items() if each.fits(include)), needs))
     return {key: each for key, each in allowed.items() if key in found}
 
 

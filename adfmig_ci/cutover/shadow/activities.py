@@ -16,10 +16,9 @@ from adfmig_ci.factory.activities import BRANCHES, LOOPS, Activity
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import reference
-from adfmig_ci.generated import DATABRICKS_RESOURCE, FINDER, HELPER, for_helper, is_tagged
+from adfmig_ci.generated import DATABRICKS_RESOURCE, HELPER, is_tagged, shared_maps
 from adfmig_ci.jobs.lineage.evidence import outline
 from adfmig_ci.rewrite.datasets import resolve
-from adfmig_ci.rewrite.staged.finder import folders
 
 CONTROL = frozenset({"Wait", "Fail", "SetVariable", "AppendVariable", "Filter", *LOOPS, *BRANCHES})
 
@@ -56,7 +55,7 @@ class Judge:
         """`environments` is the shadows' own map."""
         self._factory, self._lake = factory, Lake(given, factory)
         self.notebooks, stores = Notebooks(given, self._lake), Stores(factory, self._lake)
-        self._maps = {HELPER: for_helper(environments), FINDER: folders(environments)}
+        self._maps = shared_maps(environments)
         self._shared: dict[Resource, Harmless] = {}
         self._rules: dict[str, Callable[[Harmless, Scope], None]] = {
             "Copy": stores.copy,

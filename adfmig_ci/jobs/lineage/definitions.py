@@ -96,7 +96,7 @@ class Definitions:
             if not any(ANY in each for body in bodies or () for each in _names_in(body)):
                 return bodies
         texts = self._texts("procedure", name)
-        raw = self._files.get(procedure_file(self._key, _name(name))) if self._files else None
+        raw = self._files.get(procedure_file(self._key, Name.read(name))) if self._files else None
         if raw and (not texts or (self._on_databricks and not is_untouched(raw))):
             text = script_text(raw)
             if tsql_calls(text) is not None:
@@ -106,15 +106,11 @@ class Definitions:
         return [footprint_of(text, call=call if call.arguments else None) for text in texts] or None
 
     def _texts(self, kind: str, name: str) -> list[str]:
-        return [each.text for each in self._sources().definitions(kind, _name(name), self._database)]
+        return [each.text for each in self._sources().definitions(kind, Name.read(name), self._database)]
 
     def _file(self, place: Callable[[str, Name], str], name: str) -> str:
-        raw = self._files.get(place(self._key, _name(name)), b"") if self._files else b""
+        raw = self._files.get(place(self._key, Name.read(name)), b"") if self._files else b""
         return script_text(raw)
-
-
-def _name(text: str) -> Name:
-    return Name(*text.partition(".")[::2])
 
 
 def _names_in(body: Footprint) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from adfmig_ci.discovery.flow_values import Parameters, Pieces, flow_parameters, flow_pieces
+from adfmig_ci.discovery.flow_values import Parameters, flow_parameters, flow_pieces
 from adfmig_ci.discovery.routes import Database
 from adfmig_ci.discovery.services import UNKNOWN
 from adfmig_ci.discovery.uses import Use
@@ -15,6 +15,7 @@ from adfmig_ci.factory.flows import Option, Script, ScriptError, parse_script, s
 from adfmig_ci.factory.model import Resource
 from adfmig_ci.factory.references import Reference, reference
 from adfmig_ci.jobs.lineage.mentions import ANYTHING, Mention, Mentions, Role, databases, read
+from adfmig_ci.rewrite.datasets import qualified
 
 _CHANGES_ROWS = ("deletable", "updateable", "upsertable")
 _MOST_FLOWLETS = 200  # uses of one, in one activity
@@ -111,5 +112,4 @@ class _End:
         )
 
     def qualified(self, option: str) -> Node:
-        schema: Pieces = ["[", self.text("schemaName"), "]."] if "schemaName" in self.options else []
-        return values.joined([*schema, "[", self.text(option), "]"])
+        return qualified(self.text("schemaName") if "schemaName" in self.options else None, self.text(option))

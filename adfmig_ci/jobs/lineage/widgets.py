@@ -14,9 +14,9 @@ from adfmig_ci.discovery.routes import Database
 from adfmig_ci.factory import values
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import member, section
-from adfmig_ci.factory.expressions import Call, Literal, Node, parse_expression, paths, splice
+from adfmig_ci.factory.expressions import Call, Literal, Node, paths
 from adfmig_ci.factory.model import Factory
-from adfmig_ci.generated import HELPER, TAG
+from adfmig_ci.generated import HELPER, is_tagged
 from adfmig_ci.jobs.lineage.mentions import ANYTHING, Mention, Role, read, sink_role
 
 Widgets = Mapping[str, Node]  # by name in lower case
@@ -80,7 +80,7 @@ def calls_of(
     elif activity.type == "ExecutePipeline" and depth < _MOST_CHILDREN_DEEP:
         for child in factory.named("pipeline", called):
             passed = {**values.arguments_for(child.parameters, {}), **widgets}
-            for each in child.activities if child.description.startswith(TAG) else ():
+            for each in child.activities if is_tagged(child) else ():
                 yield from calls_of(each, factory, passed, depth + 1)
 
 
@@ -91,4 +91,4 @@ def _bound(node: Node, arguments: Widgets | None) -> Node:
         for path in paths(node)
         if arguments is not None and (name := values.parameter_named(path))
     ]
-    return parse_expression(splice(node.source[: node.end], edits)[node.start :]) if edits else node
+    return values.edited(node, edits)

@@ -151,11 +151,8 @@ class _Live:
         return self._needs.made | {table for table, is_so in is_created.items() if is_so}
 
     def _columns(self, table: Table, columns: list[Column], spot: Spot) -> Iterator[Fault]:
-        name, file, live = (
-            self._spelt(table),
-            table_file(*table),
-            {each.name.lower(): each for each in columns},
-        )
+        name, file = self._spelt(table), table_file(*table)
+        live = {each.name.lower(): each for each in columns}
         defined = list(_defined_columns(script_text(self._factory.files.get(file, b""))))
         for column in defined:
             if not (own := live.get(column.name.lower())):
@@ -207,15 +204,14 @@ class _Live:
             self.skipped += script.unknown
             for statement in script.statements:
                 used = footprint(statement, databricks=True)
-                names = {Name(*each.split(".", 1)) for each in used.reads | used.writes if "." in each}
+                names = {Name.read(each) for each in used.reads | used.writes if "." in each}
                 is_absent = any(isinstance(self._described.get((sql.database, each)), str) for each in names)
                 if is_absent or script.changes(statement):
                     self.skipped += 1
                 else:
                     due.setdefault((statement, self._catalogs[sql.database]), sql.spot)
-        for spot, error in zip(
-            due.values(), in_parallel(lambda each: self._explain(*each), due), strict=True
-        ):
+        errors = in_parallel(lambda each: self._explain(*each), due)
+        for spot, error in zip(due.values(), errors, strict=True):
             self.compiled += not error
             if error:
                 yield Fault(*spot, f"A statement does not compile. {error}")

@@ -59,7 +59,7 @@ class Needs:
         spot = Spot(pipeline.file, activity.pointer)
         for place, table, *_ in tracer.moved(pipeline, activity).touches:
             if place.database and ANY not in table:
-                self.tables.setdefault((place.database.key, Name(*table.split(".", 1))), spot)
+                self.tables.setdefault((place.database.key, Name.read(table)), spot)
         for call, nodes in calls_of(activity, self._factory):
             widgets = {name: values.fixed_text(node) for name, node in nodes.items()}
             if database := widgets.get("database"):
@@ -82,17 +82,8 @@ class Needs:
                 own = (name.startswith("source") and widgets.get("sourcedatabase")) or database
                 bound = widgets.get(re.sub(r"^[a-z]+_", "parameters_", name)) if "_" in name else None
                 self.databases.setdefault(own, spot)
-                self.sql.append(
-                    Sql(
-                        spot,
-                        own,
-                        text,
-                        role != "databricks",
-                        None,
-                        bound or "",
-                        widgets.get("synapsedatabase"),
-                    )
-                )
+                is_tsql, on_synapse = role != "databricks", widgets.get("synapsedatabase")
+                self.sql.append(Sql(spot, own, text, is_tsql, None, bound or "", on_synapse))
 
     def _add_sink(self, spot: Spot, database: str, widgets: dict[str, str | None]) -> None:
         with suppress(Refusal, ActivityError, ValueError):  # where an expression gives the name

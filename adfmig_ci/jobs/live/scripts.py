@@ -52,7 +52,7 @@ def taken_apart(sql: str, parameters: Mapping[str, str]) -> Script:
 def items(sql: str) -> Iterator[str]:
     """Those of its first parenthesis."""
     depth = start = 0
-    for sign in re.finditer("[(),<>]", masked(sql)):
+    for sign in re.finditer("[(),]", masked(sql)):
         depth += (sign[0] == "(") - (sign[0] == ")")
         if (depth, sign[0]) in ((1, ","), (0, ")")):
             yield sql[start : sign.start()].strip()
@@ -105,6 +105,12 @@ class _Reader:
                 return word.span()
         return end, end
 
+    def _type_of(self, name: str) -> str | None:
+        """Of a marker, or of what is surely a variable."""
+        if name.startswith(":"):
+            return "STRING"
+        return self._types.get(name) if name.startswith(_OWN) else None
+
     def _add(self, start: int, end: int, before: str = "") -> None:
         mask = self.mask[start:end]
         is_known = not _COMPUTED.search(mask)
@@ -113,13 +119,7 @@ class _Reader:
         start, parts = start + len(mask) - len(mask.lstrip()), [before]  # comments go with the spaces
         for word in _WORDS.finditer(self.mask, start, end):
             name = self._sql[slice(*word.span())].strip("`").lower()
-            if (
-                kind := "STRING"
-                if name.startswith(":")
-                else self._types.get(name)
-                if name.startswith(_OWN)
-                else None
-            ):
+            if kind := self._type_of(name):
                 parts += [self._sql[start : word.start()], f"CAST(NULL AS {kind})"]
                 start = word.end()
             elif name in self._types:  # it may as well be a column

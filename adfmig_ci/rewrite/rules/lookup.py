@@ -3,8 +3,8 @@
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.datasets import table_dataset, table_reference
-from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, incomplete
+from adfmig_ci.rewrite.datasets import query_or_procedure, table_dataset, table_reference
+from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, incomplete, not_one_result
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.rules import procedure
 from adfmig_ci.rewrite.sql import Sql
@@ -35,20 +35,15 @@ def rewrite(use: Use, context: Context) -> Replacement:
     dataset = table_dataset(context.factory, settings.get("dataset"), "dataset")
     shape: Shape = "firstRow" if first_row_only else "rows"
     limit = seconds(source.get("queryTimeout") or QUERY_TIMEOUT)
-    query, name = (
-        values.unwrapped(source.get(key)) for key in ("sqlReaderQuery", "sqlReaderStoredProcedureName")
-    )
-    if name and query:
-        raise Hold("It has both a query and a procedure", next_step="Remove one of them.")
+    query, name = query_or_procedure(source)
     if name:
         return procedure.call(sql, name, fixed_object(source, "storedProcedureParameters"), shape, limit)
-    whole_table = (
-        None if query else values.joined(["SELECT * FROM ", *values.pieces(table_reference(dataset))])
-    )
-    batch = sql.translate(whole_table or values.read(query), may_build=True)
+    if query:
+        text = values.read(query)
+    else:
+        text = values.joined(["SELECT * FROM ", *values.pieces(table_reference(dataset))])
+    batch = sql.translate(text, may_build=True)
     steps = batch.steps(keep_rows=True)
     if batch.translation and batch.translation.result_sets != 1:
-        raise Hold(
-            "Its SQL does not return exactly one result set", next_step="End the SQL with its only SELECT."
-        )
+        raise not_one_result()
     return sql.replacement([batch], steps, shape, limit)

@@ -11,7 +11,7 @@ from adfmig_ci.factory.expressions import Node
 from adfmig_ci.report.model import LATE, Note
 from adfmig_ci.rewrite.arguments import Argument, bind_argument
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object
+from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, not_one_result
 from adfmig_ci.rewrite.procedures import Computed, Source
 from adfmig_ci.rewrite.replacement import Replacement, Target
 from adfmig_ci.rewrite.sql import NO_SUCH_RESULT, Sql
@@ -23,6 +23,7 @@ from adfmig_ci.tsql.results import Shape
 
 TYPES = ("SqlPoolStoredProcedure", "SqlServerStoredProcedure")
 
+_NAME_COMPUTED = "the procedure's name is computed"
 _COMPUTED = Note(
     "computed-procedure",
     "The procedure's name is computed. `mayCall` lists those that have a file, and any other fails.",
@@ -58,11 +59,7 @@ def call(
         notes.append(LATE)
     tables = frozenset(table for each in outcomes for table in each.reads | each.writes)
     if sql.prefers_warehouse:
-        block = (
-            "the procedure's name is computed"
-            if text is None
-            else _as_block(sql, names[0], arguments, shape, limit)
-        )
+        block = _NAME_COMPUTED if text is None else _as_block(sql, names[0], arguments, shape, limit)
         if isinstance(block, Target):
             notes = [note for note in dict.fromkeys(notes) if note != LATE]
             return Replacement("C", block, sql.database, tables, procedures=needed, notes=notes)
@@ -74,7 +71,7 @@ def call(
         "args": sql.bindings.args(),
         "output": shape,
         "timeoutSeconds": limit and str(limit),
-        "synapseDatabase": values.escaped(sql.database.name) if is_open and sql.database.name else None,
+        **(sql.for_three_part_names if is_open else {}),
     }
     target = notebook_call(sql.activity, sql.context, sql.database, "run_sql", widgets)
     if text is None:
@@ -129,6 +126,4 @@ def _require_fit(source: Source, arguments: list[Argument], shape: Shape | None)
     for argument in arguments:
         argument.require_fit(str(declared[argument.name.lower()].type))
     if shape and isinstance(source.outcome, Procedure) and source.outcome.result_sets not in (1, None):
-        raise Hold(
-            "Its SQL does not return exactly one result set", next_step="End the SQL with its only SELECT."
-        )
+        raise not_one_result()

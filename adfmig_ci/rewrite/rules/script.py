@@ -7,11 +7,12 @@ from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json
 from adfmig_ci.rewrite.arguments import bind_argument
+from adfmig_ci.rewrite.batches import Batch, Step
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_objects, incomplete, require_spelling
 from adfmig_ci.rewrite.readers import fields_read
 from adfmig_ci.rewrite.replacement import Replacement
-from adfmig_ci.rewrite.sql import Batch, Sql, Step
+from adfmig_ci.rewrite.sql import Sql
 from adfmig_ci.rewrite.targets import QUERY_TIMEOUT, seconds
 from adfmig_ci.tsql.calls import masked
 from adfmig_ci.tsql.names import bracketed

@@ -1,8 +1,8 @@
 """The pipeline that gives each run a staging folder of its own, in its own environment."""
 
-from adfmig_ci.factory.documents import Json, section
+from adfmig_ci.factory.documents import Json
 from adfmig_ci.factory.values import expression
-from adfmig_ci.generated import TAG
+from adfmig_ci.generated import FINDER, TAG, shared_maps
 from adfmig_ci.rewrite.staged.activities import fail, if_condition, returning, set_variable, step
 from adfmig_ci.rewrite.staged.places import FOLDER
 
@@ -14,10 +14,6 @@ _UNKNOWN = (
     "concat('The factory ', pipeline().DataFactory, ' has no staging folder. Give it staging_url and lakes"
     " under environments in adfmig.yml, and run adfmig-ci migrate (for feeds, generate).')"
 )
-
-
-def folders(environments: Json) -> Json:
-    return {name: section(entry, "staging") for name, entry in environments.items()}
 
 
 def finder(environments: Json) -> Json:
@@ -44,7 +40,7 @@ def finder(environments: Json) -> Json:
         ],
         "parameters": {
             "place": {"type": "String"},
-            "environments": {"type": "Object", "defaultValue": folders(environments)},
+            "environments": {"type": "Object", "defaultValue": shared_maps(environments)[FINDER]},
         },
         "variables": {"root": {"type": "String"}},
         "folder": FOLDER,

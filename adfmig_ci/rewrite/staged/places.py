@@ -8,7 +8,7 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import pointing_to
-from adfmig_ci.generated import TAG
+from adfmig_ci.generated import TAG, is_tagged
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.datasets import lake_account, resolve
 from adfmig_ci.rewrite.environments import CONFIGURED
@@ -31,9 +31,8 @@ class Place(NamedTuple):
     dataset: str
     resources: Resources
     lakes: dict[str, str]
-    lacking: str | None = (
-        None  # why there is none. That is the last reason to hold, as it is the easiest to mend
-    )
+    # Why there is none. That is the last reason to hold, as it is the easiest to mend.
+    lacking: str | None = None
 
 
 def place_for(context: Context, own: Json, runtime: str | None = None) -> Place:
@@ -47,7 +46,7 @@ def place_for(context: Context, own: Json, runtime: str | None = None) -> Place:
 def configured_place(factory: Factory, settings: Settings, runtime: str | None) -> Place:
     if settings.staging_ls and (services := factory.named("linkedservice", settings.staging_ls)):
         _require_usable(factory, services[0])
-        if not services[0].description.startswith(TAG):
+        if not is_tagged(services[0]):
             return _through(CONFIGURED, services[0], {})
     name = settings.staging_ls or NAME
     name = _named(name, "on", runtime) if runtime else name
@@ -79,7 +78,7 @@ def _named(*words: str) -> str:
 
 def _require_usable(factory: Factory, service: Resource) -> None:
     unset = any(member(each, "defaultValue") is None for each in service.parameters.values())
-    if service.type != "AzureBlobFS" or (unset and not service.description.startswith(TAG)):
+    if service.type != "AzureBlobFS" or (unset and not is_tagged(service)):
         raise Problem(
             f"{factory.site.path(service.file)}: cannot stage, as it is not one ADLS Gen2 account."
             " Set staging_ls to another."

@@ -32,5 +32,5 @@ def rewrite(use: Use, context: Context) -> Replacement:
     with suppress(NoStaging):
         replacement = staged.rewrite(Copy(use, context))
         note = Note("staged", f"It is staged, since a notebook alone would not do. {why.cause}.")
-        return replacement._replace(notes=[*replacement.notes, *[note] * (context.settings.copy != "exact")])
+        return replacement if context.settings.copy == "exact" else replacement.noting(note)
     raise NoStaging(f"{why.cause[0].lower()}{why.cause[1:]}{f' ({why.detail})' * bool(why.detail)}")

@@ -7,12 +7,13 @@ from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory.documents import Json, entries
 from adfmig_ci.factory.references import reference
 from adfmig_ci.report.model import Note
+from adfmig_ci.rewrite.batches import Batch
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.datasets import Bound, resolve, table_dataset
 from adfmig_ci.rewrite.holds import Hold
 from adfmig_ci.rewrite.replacement import Access, Replacement
 from adfmig_ci.rewrite.rules.copy.settings import ANY, Known, understood
-from adfmig_ci.rewrite.sql import Batch, Sql
+from adfmig_ci.rewrite.sql import Sql
 from adfmig_ci.rewrite.targets import may_call, notebook_call
 from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.names import Name
@@ -40,7 +41,7 @@ class Side(NamedTuple):
     @property
     def reads(self) -> frozenset[Name]:
         """Of a source."""
-        return self.tables.union(*(each.outcome.reads for each in self.batch.checked) if self.batch else ())
+        return self.tables | self.batch.reads if self.batch else self.tables
 
 
 class End(NamedTuple):
@@ -92,8 +93,7 @@ class Copy:
         if call := sides[0].call:
             procedures = found.procedures | call.procedures
             found = found._replace(target=may_call(found.target, procedures), procedures=procedures)
-        return found._replace(
-            notes=list(dict.fromkeys([*found.notes, *(note for side in sides for note in side.notes)])),
+        return found.noting(*(note for side in sides for note in side.notes))._replace(
             lakes={key: host for side in sides for key, host in side.lakes.items()},
             accesses=frozenset().union(*(side.accesses for side in sides)),
         )

@@ -6,7 +6,7 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member
 from adfmig_ci.factory.expressions import Node
 from adfmig_ci.report.model import Note
-from adfmig_ci.rewrite.datasets import Bound, lake_account
+from adfmig_ci.rewrite.datasets import Bound, lake_account, qualified
 from adfmig_ci.rewrite.holds import Hold, incomplete
 from adfmig_ci.rewrite.replacement import Access
 from adfmig_ci.rewrite.rules.copy.ends import Copy, Side
@@ -55,22 +55,11 @@ _FILE_TYPES = Note(
     " Compare one file's schema with the original's.",
 )
 _DIFFERENCES = {
-    (
-        "source",
-        "csv",
-    ): "Spark may take stray quotes, blank lines and short rows otherwise than ADF.",
-    (
-        "source",
-        "avro",
-    ): "Spark reads Avro's logical types as dates and decimals, which ADF may not have done.",
-    (
-        "sink",
-        "csv",
-    ): "The file can differ in how floats, dates and times are printed, and in which values are quoted.",
-    (
-        "sink",
-        "avro",
-    ): "The file can differ in its schema: the record's name, and the types of dates and decimals.",
+    "source csv": "Spark may take stray quotes, blank lines and short rows otherwise than ADF.",
+    "source avro": "Spark reads Avro's logical types as dates and decimals, which ADF may not have done.",
+    "sink csv": "The file can differ in how floats, dates and times are printed, and in which values are"
+    " quoted.",
+    "sink avro": "The file can differ in its schema: the record's name, and the types of dates and decimals.",
 }
 _DELTA_CATALOG = Note(
     "copy-inexact",
@@ -105,16 +94,7 @@ def source(copy: Copy) -> Side:
         given.get("formatSettings"), {"type": [f"{kind}ReadSettings"], "skipLineCount": [0]}, "formatSettings"
     )
     store = understood(given.get("storeSettings"), _READ, "storeSettings")
-    for key in _PLACES:
-        if {"*", "?"} & set(_fixed_parts(dataset.value("location", key))):
-            detail = f"in {key} of {dataset.resource.file}"
-            raise Hold(
-                "Its dataset's path has a wildcard", detail, "Move it to the Copy's wildcard settings."
-            )
-    if "**" in _fixed_parts(values.read(store.get("wildcardFolderPath"))):
-        raise Hold(
-            "What ** matches in wildcardFolderPath is not documented", next_step="Use * with recursive."
-        )
+    _require_plain_wildcards(dataset, store)
     widgets = {key: text for key in _WILDCARDS if (text := as_text(values.read(store.get(key))))}
     is_one_file = "sourceFile" in side.widgets and not widgets
     if (
@@ -126,6 +106,19 @@ def source(copy: Copy) -> Side:
     widgets |= {} if store.get("recursive", True) else {"recursive": "false"}
     widgets |= _compression(dataset) if kind == "DelimitedText" else {}
     return side._replace(widgets=side.widgets | widgets | additions(given, copy.sql))
+
+
+def _require_plain_wildcards(dataset: Bound, store: Json) -> None:
+    for key in _PLACES:
+        if {"*", "?"} & set(_fixed_parts(dataset.value("location", key))):
+            detail = f"in {key} of {dataset.resource.file}"
+            raise Hold(
+                "Its dataset's path has a wildcard", detail, "Move it to the Copy's wildcard settings."
+            )
+    if "**" in _fixed_parts(values.read(store.get("wildcardFolderPath"))):
+        raise Hold(
+            "What ** matches in wildcardFolderPath is not documented", next_step="Use * with recursive."
+        )
 
 
 def sink(copy: Copy) -> Side:
@@ -186,17 +179,15 @@ def _located(side: str, dataset: Bound, copy: Copy) -> Side:
     widgets |= {key: as_text(node) or "" for key in dialect if (node := dataset.value(key))}
     container = widgets.get(f"{side}Container")
     access = Access(account[0], container if isinstance(container, str) else None, side == "sink")
-    notes = [Note("copy-inexact", text)] if (text := _DIFFERENCES.get((side, form))) else []
+    notes = [Note("copy-inexact", text)] if (text := _DIFFERENCES.get(f"{side} {form}")) else []
     return Side(widgets, notes=notes, lakes=dict([account]), accesses=frozenset({access}))
 
 
 def _delta(widget: str, dataset: Bound, others: Json) -> Side:
     database, table = (dataset.value(key) for key in ("database", "table"))
-    if not table:
+    if not as_text(table):
         raise incomplete("its Delta Lake dataset names no table")
-    name = values.joined(
-        ["[", *values.pieces(database or values.literal("default")), "].[", *values.pieces(table), "]"]
-    )
+    name = qualified(database if as_text(database) else values.literal("default"), table)
     return Side({widget: as_text(name)} | others, notes=[_DELTA_CATALOG])
 
 

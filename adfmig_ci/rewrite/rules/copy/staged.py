@@ -23,10 +23,9 @@ _FIGURES = Note(
 
 def rewrite(copy: Copy) -> Replacement:
     other = copy.source if copy.sink.sql else copy.sink
-    service = other.dataset.service(copy.context.factory).resource
+    service, bound = other.dataset.service(copy.context.factory)
     require_self_contained(other.dataset.resource, section(other.reference, "parameters"))
     onward = section(other.dataset.resource.properties, "linkedServiceName", "parameters")
-    bound = other.dataset.service(copy.context.factory).arguments
     require_self_contained(service, {name: values.written(bound[name.lower()]) for name in onward})
     # The Copy ran on Synapse's runtime unless its other end has one, and may have no other way there.
     own, inherited = runtime_of(service), _synapse_runtime(copy)
@@ -36,7 +35,7 @@ def rewrite(copy: Copy) -> Replacement:
     runtimes = copy.context.factory.named("integrationruntime", own or inherited)
     notes = [_NEEDS_JAVA] * any(each.type == "SelfHosted" for each in runtimes)
     notes += [_FIGURES] * bool(fields_read(copy.use.pipeline, copy.use.activity) & {*_OF_ONE_STEP, None})
-    return replacement._replace(notes=[*replacement.notes, *notes])
+    return replacement.noting(*notes)
 
 
 def _synapse_runtime(copy: Copy) -> str | None:

@@ -166,8 +166,7 @@ def _log(copy: Copy, is_staged: bool) -> Side:
 def _with_script(side: Side, script: Any, source: Side, sql: Sql) -> Side:
     batch = sql.translate(values.read(script))
     read = source.reads
-    written = {name for each in batch.checked for name in each.outcome.writes}
-    if changed := sorted(map(str, written & read)):
+    if changed := sorted(map(str, batch.writes & read)):
         raise Hold(
             "Its preCopyScript changes a table that its source reads",
             f"{changed[0]}, and ADF does not say which comes first",

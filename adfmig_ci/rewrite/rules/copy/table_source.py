@@ -8,8 +8,8 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member
 from adfmig_ci.factory.expressions import Node
 from adfmig_ci.report.model import Note
-from adfmig_ci.rewrite.datasets import Bound, table_reference
-from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, fixed_objects, incomplete
+from adfmig_ci.rewrite.datasets import Bound, query_or_procedure, table_reference
+from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, fixed_objects, incomplete, not_one_result
 from adfmig_ci.rewrite.rules import procedure
 from adfmig_ci.rewrite.rules.copy.ends import Copy, Side
 from adfmig_ci.rewrite.rules.copy.settings import ANY, SQL_TYPES, TUNING, Known, as_json, as_text, understood
@@ -37,9 +37,7 @@ _THROUGH_DRIVER = Note(
 
 def source(copy: Copy, sql: Sql) -> Side:
     given = understood(copy.settings.get("source"), _SOURCE, "source")
-    text, name = (values.unwrapped(given.get(k)) for k in ("sqlReaderQuery", "sqlReaderStoredProcedureName"))
-    if name and text:
-        raise Hold("It has both a query and a procedure", next_step="Remove one of them.")
+    text, name = query_or_procedure(given)
     if name:
         side = _procedure(name, fixed_object(given, "storedProcedureParameters"), sql)
     elif text:
@@ -56,13 +54,10 @@ def source(copy: Copy, sql: Sql) -> Side:
 
 
 def table(widget: str, name: Node, sql: Sql) -> Side:
-    tables = set()
+    is_fixed, tables = values.fixed_text(name) is not None, set()
     for text in filter(None, map(values.fixed_text, sql.samples(name))):
-        with (
-            suppress(Refusal) if values.fixed_text(name) is None else nullcontext()
-        ):  # a default may be a filler
+        with nullcontext() if is_fixed else suppress(Refusal):  # a default may be a filler
             tables.add(parse_name(text))
-    is_fixed = values.fixed_text(name) is not None
     columns = sql.context.schema(sql.database).columns(min(tables)) if is_fixed else None
     return Side({widget: as_text(name)}, tables=frozenset(tables), columns=columns)
 
@@ -99,22 +94,16 @@ def query(text: Node, sql: Sql, dataset: Bound | None = None, *, is_mapped: bool
     batch = sql.translate(text)
     if found := batch.translation:
         if found.result_sets not in (1, None):
-            raise Hold(
-                "Its SQL does not return exactly one result set",
-                next_step="End the SQL with its only SELECT.",
-            )
+            raise not_one_result()
         if not is_mapped and any("" in (each.columns or ()) for each in found.statements):
             raise Hold("A column of its query has no name", next_step="Give it one.")
         only = found.statements[0]
         if len(found.statements) == 1 and only.query and found.effect is Effect.READS:
             columns = only.query.columns if only.query.complete else None
             return Side({"sourceQuery": values.escaped(only.sql)}, batch, columns=columns)
-    widgets = {"sourceTsql": values.interpolated(text)}
-    if sql.database.name:  # for the names of three parts
-        widgets["synapseDatabase"] = values.escaped(sql.database.name)
-    if dataset and not any(
-        isinstance(each, str) for each in pieces
-    ):  # with an empty query, a Copy reads its dataset
+    widgets = {"sourceTsql": values.interpolated(text)} | sql.for_three_part_names
+    # With an empty query, a Copy reads its dataset.
+    if dataset and not any(isinstance(each, str) for each in pieces):
         with suppress(Hold):
             widgets["sourceTable"] = as_text(table_reference(dataset))
     notes = [_THROUGH_DRIVER] if found and not found.statements[-1].query else []

@@ -1,5 +1,6 @@
 """A data flow: pattern A. It runs on staged Parquet, between an export and a load for each Synapse sink."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from adfmig_ci.discovery.uses import Use
@@ -7,18 +8,20 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, section
 from adfmig_ci.generated import STAGED_FLOW
 from adfmig_ci.report.model import Note
+from adfmig_ci.rewrite.batches import Batch
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.holds import Hold, allow_only
+from adfmig_ci.rewrite.holds import Hold, allow_only, incomplete
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.rules.copy import table_source
 from adfmig_ci.rewrite.rules.copy.direct import require_file_types
 from adfmig_ci.rewrite.rules.copy.ends import Side
 from adfmig_ci.rewrite.rules.copy.settings import as_json
+from adfmig_ci.rewrite.rules.copy.steps import STAGING
 from adfmig_ci.rewrite.rules.flow import columns, order
 from adfmig_ci.rewrite.rules.flow.policies import upsert_keys
 from adfmig_ci.rewrite.rules.flow.script import require_understood, staged_flow
 from adfmig_ci.rewrite.rules.flow.streams import End, Flow
-from adfmig_ci.rewrite.sql import Batch, Sql
+from adfmig_ci.rewrite.sql import Sql
 from adfmig_ci.rewrite.staged.child import Child, Work, beside_staging, found, output_of
 from adfmig_ci.rewrite.staged.parameters import require_self_contained
 from adfmig_ci.rewrite.staged.places import place_for
@@ -41,8 +44,8 @@ _REJECTS = Note(
 class _Sink(NamedTuple):
     side: Side
     batches: list[Batch]
-    cleared: set[Name]  # what changes before its rows arrive
-    changed: set[Name]
+    cleared: frozenset[Name]  # what changes before its rows arrive
+    changed: frozenset[Name]
 
 
 def rewrite(use: Use, context: Context) -> Replacement:
@@ -61,34 +64,32 @@ def rewrite(use: Use, context: Context) -> Replacement:
         {name: sink.cleared for name, sink in sinks.items()},
         {name: sink.changed for name, sink in sinks.items()},
     )
-    sides = [*sources.values(), *(sink.side for sink in sinks.values())]
-    batches = [side.batch for side in sides if side.batch] + [
-        b for sink in sinks.values() for b in sink.batches
-    ]
-    call = notebook_call(use.activity, context, sql.database, "ingest", {"args": sql.bindings.args()})
-    plain = sql.describe(call, batches, "A")
+    plain = _on_notebook(sql, sources.values(), sinks.values())
     own = section(settings, "staging")
     place = place_for(
         context, own and {"linkedServiceName": own.get("linkedService"), "path": own.get("folderPath")}
     )
     name, properties = staged_flow(flow, place.dataset)
-    notes = [*plain.notes, *(note for side in sides for note in side.notes)]
-    notes += [in_notebook("a data flow's columns are known only when it runs")] * sql.prefers_warehouse
-    plain = plain._replace(
-        tables=frozenset(plain.tables).union(*(side.tables for side in sides)),
-        notes=list(dict.fromkeys(notes)),
-        resources={("dataflow", name): properties},
-    )
     child = Child(use, place)
-    work = [
-        *([_export(plain, child, sources)] if sources else ()),
-        _run(use, flow, child, name),
-        *(
-            _load(plain, child, n, *pair, has_sources=bool(sources))
-            for n, pair in enumerate(sinks.items(), 1)
-        ),
-    ]
+    work = [_export(plain, child, sources)] if sources else []
+    work.append(_run(use, flow, child, name))
+    work += (
+        _load(plain, child, n, *pair, has_sources=bool(sources)) for n, pair in enumerate(sinks.items(), 1)
+    )
+    plain = plain._replace(resources={("dataflow", name): properties})
     return child.replacing(plain, STAGED_FLOW, work, output_of(_FLOW))
+
+
+def _on_notebook(sql: Sql, sources: Collection[Side], sinks: Collection[_Sink]) -> Replacement:
+    """The call that the export and each load start from, with the tables, SQL and notes of them all."""
+    sides = [*sources, *(sink.side for sink in sinks)]
+    batches = [side.batch for side in sources if side.batch]
+    batches += (batch for sink in sinks for batch in sink.batches)
+    call = notebook_call(sql.activity, sql.context, sql.database, "ingest", {"args": sql.bindings.args()})
+    plain = sql.describe(call, batches, "A").noting(*(note for side in sides for note in side.notes))
+    if sql.prefers_warehouse:
+        plain = plain.noting(in_notebook("a data flow's columns are known only when it runs"))
+    return plain._replace(tables=frozenset(plain.tables).union(*(side.tables for side in sides)))
 
 
 def _require_self_contained(flow: Flow, context: Context) -> None:
@@ -100,7 +101,9 @@ def _require_self_contained(flow: Flow, context: Context) -> None:
 
 
 def _source(flow: Flow, end: End, sql: Sql) -> Side:
-    if end.word("format") == "query":
+    if (end.word("format") == "query") != ("query" in end.options):
+        raise incomplete(f"{end.name} needs both a query and the format 'query', or neither")
+    if "query" in end.options:
         side = table_source.query(flow.text(end, "query"), sql)
     else:
         side = table_source.table("sourceTable", flow.table(end), sql)
@@ -127,17 +130,15 @@ def _sink(flow: Flow, end: End, sql: Sql) -> _Sink:
         widgets |= {"maxRejects": "any", "failsOnRejects": str(end.word("reportSuccessOnError") != "true")}
         if end.word("outputRejectedData") == "true":
             side = side._replace(notes=[_REJECTS])
-    cleared, later = (
-        {n for b in batches for each in b.checked for n in each.outcome.writes} for batches in (before, after)
-    )
-    cleared |= side.tables if action else set()
-    return _Sink(side._replace(widgets=widgets), before + after, cleared, cleared | later | side.tables)
+    cleared = frozenset[Name]().union(side.tables if action else (), *(each.writes for each in before))
+    changed = cleared.union(side.tables, *(each.writes for each in after))
+    return _Sink(side._replace(widgets=widgets), before + after, cleared, changed)
 
 
 def _export(plain: Replacement, child: Child, sources: dict[str, Side]) -> Work:
     """One notebook for all, since each may have to start a cluster."""
     passed = {}
-    own: Json = {"stagingUrl": values.expression(found("url"))}
+    own: Json = dict(STAGING)
     for number, (name, side) in enumerate(sources.items(), 1):
         for key, value in side.widgets.items():
             passed[key if key == "synapseDatabase" else f"{key}_{number}"] = value

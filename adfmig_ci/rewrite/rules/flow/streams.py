@@ -1,6 +1,7 @@
 """A data flow as one activity runs it, and those of its sources and sinks that are in Synapse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from adfmig_ci.discovery.flow_values import Parameters, flow_parameters, flow_pieces
@@ -11,8 +12,9 @@ from adfmig_ci.factory.documents import Json, entries, section, spelling
 from adfmig_ci.factory.expressions import Node, parse
 from adfmig_ci.factory.flows import Option, ScriptError, Span, Transformation, parse_script, script_text
 from adfmig_ci.factory.references import reference
+from adfmig_ci.graphs import reachable
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.datasets import Bound, resolve, table_dataset, table_reference
+from adfmig_ci.rewrite.datasets import Bound, qualified, resolve, table_dataset, table_reference
 from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, incomplete
 
 _REFERENCE = ("referenceName", "type", "parameters", "datasetParameters", "linkedServiceParameters")
@@ -76,33 +78,31 @@ class Flow:
 
     def upstream(self, name: str) -> list[Transformation]:
         """The steps whose rows can reach this one."""
-        found = [self.steps[name]]
-        for step in found:  # which grows
-            inputs = (self.steps.get(each.partition("@")[0]) for each in step.inputs)
-            found += [each for each in dict.fromkeys(inputs) if each and each not in found]
-        return found[1:]
+
+        def inputs(name: str) -> list[str]:
+            streams = (each.partition("@")[0] for each in self.steps[name].inputs)
+            return [each for each in streams if each in self.steps]
+
+        return [self.steps[each] for each in reachable([name], inputs)[1:]]
 
     def table(self, end: End) -> Node:
         if end.dataset:
             return table_reference(end.dataset)
-        names = [self.text(end, key) for key in ("schemaName", "tableName") if key in end.options]
-        if "tableName" not in end.options:
+        schema = self.text(end, "schemaName") if "schemaName" in end.options else None
+        if "tableName" not in end.options or not values.pieces(table := self.text(end, "tableName")):
             raise incomplete(f"{end.name} names no table")
-        return values.joined([part for name in names for part in (".", "[", *values.pieces(name), "]")][1:])
+        return qualified(schema, table)
 
-    def texts(self, end: End, option: str) -> Sequence[Node]:
-        given = end.options[option].value if option in end.options else None
-        return (
-            [self._text(each, option) for each in given.inside("[") or [given] if str(each) != "[]"]
-            if given
-            else []
-        )
+    def texts(self, end: End, option: str) -> list[Node]:
+        if option not in end.options or str(given := end.options[option].value) == "[]":
+            return []
+        return [self._text(each, option) for each in given.inside("[") or [given]]
 
     def text(self, end: End, option: str) -> Node:
         return self._text(end.options[option].value, option)
 
     def _text(self, value: Span, option: str) -> Node:
-        pieces = flow_pieces(value, self._parameters())
+        pieces = flow_pieces(value, self._parameters)
         if any(isinstance(piece, str) and UNKNOWN in piece for piece in pieces):
             raise Hold(
                 f"Only the data flow can work out its {option}",
@@ -111,6 +111,7 @@ class Flow:
             )
         return values.joined(pieces)
 
+    @cached_property
     def _parameters(self) -> Parameters:
         """Those whose text the pipeline knows."""
         given: Json = section(self.call, "parameters")
