@@ -16,6 +16,7 @@ from adfmig_ci.settings import read_overrides
 _SETTINGS = (
     "target_catalog",
     "workspace_url",
+    "live_factory",
     "sql_warehouse_id",
     "databricks_ls",
     "notebook_base",

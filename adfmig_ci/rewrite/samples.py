@@ -40,7 +40,7 @@ class Samples:
         """What its ForEach goes through."""
         for loop in (each for each in activity.ancestors if each.type == "ForEach"):
             with suppress(ValueError):
-                items = values.read(loop.settings.get("items"))
+                items = values.read(member(loop.settings, "items"))
                 match values.with_defaults(items, parameters, self._shared):
                     case Call(name="createarray", arguments=arguments):
                         return [each.value if isinstance(each, Literal) else None for each in arguments]
@@ -128,5 +128,5 @@ def assigned(pipeline: Resource, call: Call) -> Iterator[Node]:
     default = member(pipeline.properties, "variables", call.subject, "defaultValue")
     yield from (values.literal(text) for _, text in strings([default]) if text)
     for activity in pipeline.activities:
-        if str(activity.settings.get("variableName")).lower() == call.subject:
-            yield values.read(activity.settings.get("value"))
+        if str(member(activity.settings, "variableName")).lower() == call.subject:
+            yield values.read(member(activity.settings, "value"))

@@ -13,7 +13,7 @@ def exposes_secret(body: Json, activity: Activity, pipeline: Resource) -> bool:
     given = set(texts(body))
     read = [path for text in given if "@" in text for path in parse(text).paths()]
     if any(path.call.name == "item" for path in read):
-        loops = (each.settings.get("items") for each in activity.ancestors if each.type == "ForEach")
+        loops = (member(each.settings, "items") for each in activity.ancestors if each.type == "ForEach")
         read += [path for items in loops for path in paths(values.read(items))]
     followed = set()
     for path in read:  # which grows by what variables are set to

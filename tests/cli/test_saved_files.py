@@ -108,7 +108,7 @@ def test_a_type_in_another_letter_case_is_the_same_type(tmp_path, word):
     assert (typed.result.statuses, typed.activity("Get")) == ({"Get": "migrated"}, clean.activity("Get"))
 
 
-@pytest.mark.parametrize("word", ["ForEach", "SecureString"])
+@pytest.mark.parametrize("word", ["ForEach", "items", "variableName", "value", "SecureString"])
 def test_no_letter_case_hides_the_way_of_a_secret(tmp_path, word):
     keep = activity("Set", "SetVariable", variableName="v", value="@pipeline().parameters.key")
     inner = [lookup("SELECT '@{item()}' AS a")]

@@ -62,7 +62,7 @@ class Evidence:
         loop = None
         if activity and any(path.call.name == "item" for path in read):
             loop = next((each for each in activity.ancestors if each.type == "ForEach"), None)
-        lists = [_read(loop.settings.get("items"))] if loop else []
+        lists = [_read(member(loop.settings, "items"))] if loop else []
         lists = [each for node in lists for each in _lists(node, pipeline)]
         read += (path for node in lists for path in paths(node))
         names = sorted({name for path in read if (name := values.parameter_named(path))})
@@ -128,10 +128,10 @@ def _lists(node: Node, pipeline: Resource) -> list[Node]:
         setters = [
             each
             for each in pipeline.activities
-            if str(each.settings.get("variableName")).lower() == node.subject
+            if str(member(each.settings, "variableName")).lower() == node.subject
         ]
         given = [
-            _read(each.settings.get("value")) if each.type == "SetVariable" else node for each in setters
+            _read(member(each.settings, "value")) if each.type == "SetVariable" else node for each in setters
         ]
         return [*[values.literal(default)] * bool(default), *given] or [node]
     if isinstance(node, Call) and node.name in ("concat", "if"):
