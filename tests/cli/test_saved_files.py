@@ -3,7 +3,7 @@
 import pytest
 
 from tests.generate.stores import EXAMPLE, generated
-from tests.simulator.build import activity
+from tests.simulator.build import activity, reference
 from tests.support.factories import TABLES, factory, lookup, migrate, procedure, run, script
 from tests.support.repos import write
 
@@ -70,6 +70,16 @@ def test_a_scaffold_that_a_person_finished(tmp_path, encoding):
         (lookup(), "sqlReaderQuery", "SqlReaderQuery"),
         (lookup(), "typeProperties", "TypeProperties"),
         (script("SELECT 1 AS a", name="Get"), "Query", "query"),
+        (
+            script({"text": "SELECT 1 AS a", "parameters": [{"direction": "Input"}]}, name="Get"),
+            "Input",
+            "input",
+        ),
+        (
+            activity("Get", "GetMetadata", dataset=reference("Dataset", "ds_dw"), fieldList=["exists"]),
+            "exists",
+            "Exists",
+        ),
     ],
 )
 def test_a_setting_in_another_letter_case_is_named(tmp_path, step, usual, typed):

@@ -6,7 +6,7 @@ from adfmig_ci.report.model import SqlChange
 from adfmig_ci.rewrite.bindings import Bindings
 from adfmig_ci.rewrite.context import Context, database_of
 from adfmig_ci.rewrite.datasets import table_dataset, table_reference
-from adfmig_ci.rewrite.holds import Hold, allow_only
+from adfmig_ci.rewrite.holds import Hold, allow_only, require_spelling
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.targets import helper_call, suits_helper
 from adfmig_ci.tsql.names import parse_name
@@ -46,6 +46,8 @@ def rewrite(use: Use, context: Context) -> Replacement:
     database, settings = database_of(use), use.activity.settings
     allow_only(settings, ("dataset", "fieldList"), "GetMetadata")
     fields = settings.get("fieldList")
+    for field in fields if isinstance(fields, list) else ():
+        require_spelling(field, _FIELDS)
     if not isinstance(fields, list) or not fields or not all(str(field) in _FIELDS for field in fields):
         raise Hold("It asks for a field that a table does not have", next_step="Correct its field list.")
     if not suits_helper(use.activity):

@@ -19,6 +19,7 @@ from adfmig_ci.tsql.names import bracketed
 
 TYPES = ("Script",)
 
+_DIRECTIONS = ("Input", "Output", "InputOutput")
 _BLOCKS = ("Query", "NonQuery")
 _ROWS = {"resultsets", "resultsetcount", "outputtruncated", None}
 _COUNTS_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|MERGE)\b")
@@ -58,7 +59,8 @@ def _translate(block: Json, sql: Sql, is_first: bool) -> tuple[Batch, bool]:
     arguments, outputs = [], []
     for given in fixed_objects(block, "parameters"):
         direction = given.get("direction", "Input")
-        if direction not in ("Input", "Output", "InputOutput"):
+        require_spelling(direction, _DIRECTIONS)
+        if direction not in _DIRECTIONS:
             raise incomplete("a parameter has no direction")
         ignored = {"value": None} if direction == "Output" else {}
         argument = bind_argument(given.get("name"), given | ignored, sql.bindings)
