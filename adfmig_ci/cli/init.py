@@ -24,7 +24,7 @@ from adfmig_ci.settings import FILE, KEYS
 _ASKED = ("target_catalog", "workspace_url", "workspace_resource_id", "sql_warehouse_id", "staging_url")
 _LIVE_FACTORY = """
 # Git does not name the live factory of {}. Give the one that these values serve,
-# since any other fails. With several, set it for each under `factories`.
+# so that any other fails. With several, set it for each under `factories`.
 live_factory:
 """
 _STAGED = ("Copy", "ExecuteDataFlow")

@@ -89,9 +89,8 @@ class Environments:
         """The live factory that the top-level values serve."""
         if self._in_git:
             return self._in_git[0] if len(self._in_git) == 1 else NO_FACTORY  # one may be production
-        if ANY_FACTORY in self.existing and not self._others:  # pipelines of 0.2.0 may be live on it
-            return ANY_FACTORY
-        return self._factory.site.name.lower()
+        # The folder's name is only a guess, so it stands in just where others must be told apart from it.
+        return self._factory.site.name.lower() if self._others else ANY_FACTORY
 
     def _read_existing(self) -> Json:
         if (raw := self._factory.files.get(ENVIRONMENTS)) is None:
@@ -182,14 +181,8 @@ class Environments:
         if ANY_FACTORY in values:
             yield Note(
                 "any-factory",
-                "An earlier version made these catalogs serve any factory that runs the pipelines, production"
-                f" included. Set `live_factory` to the one that they are for, and list the others {add}.",
-            )
-        elif not self._in_git and not self._others:
-            yield Note(
-                "factory-unnamed",
-                f"Git does not name the live factory, so this runs only in one called {self._own}. If it has"
-                f" another name, set `live_factory` in {FILE}.",
+                "Neither Git nor the settings name the live factory, so these catalogs serve any factory that"
+                f" runs the pipelines, production included. Set `live_factory`, and list the others {add}.",
             )
         elif live := sorted(values.keys() - {NO_FACTORY}):
             yield Note(

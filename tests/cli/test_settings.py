@@ -130,8 +130,8 @@ class TestAFactoryThatGitDoesNotName:
     def served(self, migrated):
         return list(migrated.document("databricks/environments.json")["factories"])
 
-    @pytest.mark.parametrize(("settings", "name"), [("", "source"), ("live_factory: ADF-Test", "adf-test")])
-    def test_the_values_serve_one_live_factory(self, tmp_path, settings, name):
+    @pytest.mark.parametrize(("settings", "name"), [("", "*"), ("live_factory: ADF-Test", "adf-test")])
+    def test_the_values_serve_the_live_factory_or_else_any(self, tmp_path, settings, name):
         assert self.served(migrate(tmp_path, self.FILES, settings=settings)) == [name]
 
     def test_the_name_in_git_wins(self, tmp_path):
@@ -140,7 +140,7 @@ class TestAFactoryThatGitDoesNotName:
         ]
 
     @pytest.mark.parametrize(("settings", "name"), [("", "*"), ("live_factory: adf-test", "adf-test")])
-    def test_a_released_map_that_serves_any_stays_until_one_is_named(self, tmp_path, settings, name):
+    def test_a_map_that_serves_any_stays_until_one_is_named(self, tmp_path, settings, name):
         released = '{"format": 1, "factories": {"*": {"catalogs": {"ls_dw": "main"}, "lakes": {}}}}'
         migrated = migrate(
             tmp_path, self.FILES | {"databricks/environments.json": released}, settings=settings

@@ -12,7 +12,7 @@ from adfmig_ci.rewrite.environments import NO_FACTORY
 
 _MOST = 10
 # The report's notes that stop a run, or that are about the whole cutover.
-_NOTES = ("any-factory", "factory-unnamed", "service-", "lineage-incomplete", "resource-count")
+_NOTES = ("any-factory", "service-", "lineage-incomplete", "resource-count")
 
 
 def section(facts: Facts) -> Iterator[str]:
