@@ -23,7 +23,8 @@ _OF_FILES = {
     "modifiedSince": Parameter("a time in UTC, before which files do not count"),
     "columnDelimiter": Parameter("of text, where `keys` or `ignore` name its columns", ","),
     "firstRowAsHeader": Parameter(
-        "false where that text has no header, and its columns are Prop_0 and so on", True
+        "false where text has no header, so that any line may be first, and its columns are Prop_0 and so on",
+        True,
     ),
 }
 _NOTES = (

@@ -16,13 +16,11 @@ from adfmig_ci.runtime.backfilling.publishing import Publisher
 from adfmig_ci.runtime.comparing.scope import moment
 from adfmig_ci.runtime.dbutils import DBUtils
 from adfmig_ci.runtime.job import Job
-from adfmig_ci.runtime.records import Catalog, cause_of
+from adfmig_ci.runtime.records import MOST_LISTED, Catalog, cause_of
 from adfmig_ci.runtime.synapse.objects import HIDDEN
 from adfmig_ci.runtime.synapse.plan import Plan
 from adfmig_ci.runtime.synapse.reading import Synapse
 from adfmig_ci.tsql.names import Name, quoted
-
-_MOST_LISTED = 1000  # a notebook returns 2 MB at most
 
 
 def main(spark: SparkSession, dbutils: DBUtils) -> str:
@@ -46,12 +44,10 @@ def _save_sql(job: Job, plan: Plan, definitions: Definitions) -> dict[str, Any]:
         return len(scripts)
 
     scripts, left_out = definitions.lacking(plan.in_sources)
-    rows, url = (
-        job.spark.createDataFrame([[each] for each in scripts], "script STRING"),
-        job.required("sqlUrl"),
-    )
+    rows = job.spark.createDataFrame([[each] for each in scripts], "script STRING")
+    url = job.required("sqlUrl")
     formats.write(job.fs, write, rows, url, job.required("stagingUrl"))
-    return {"sql": url, "scripts": len(scripts), "scriptsLeftOut": list(map(str, left_out))[:_MOST_LISTED]}
+    return {"sql": url, "scripts": len(scripts), "scriptsLeftOut": list(map(str, left_out))[:MOST_LISTED]}
 
 
 class _Backfill:
@@ -199,4 +195,4 @@ class _Backfill:
         ordered = sorted(outcomes.items(), key=lambda each: (each[1][0] in (COPIED, "defined"), each[0]))
         listed = [{"table": str(name), "state": state, "detail": why} for name, (state, why) in ordered]
         summary = {"catalog": self._catalog.name, "recorded": is_whole, "rows": rows, "counts": counts}
-        return summary | {"tables": listed[:_MOST_LISTED]}
+        return summary | {"tables": listed[:MOST_LISTED]}

@@ -1,7 +1,7 @@
 """Delimited text in ADF's dialect, which is not Spark's."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql.functions import count, lit
@@ -9,6 +9,7 @@ from pyspark.sql.functions import count, lit
 from adfmig_ci.runtime import formats
 from adfmig_ci.runtime.conversions import TEXT, Conversion, attempt
 from adfmig_ci.runtime.filling import value_of
+from adfmig_ci.runtime.frames import below_header
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.datatypes import MOMENTS, STRINGS, Kind
 from adfmig_ci.tsql.definitions import Column
@@ -33,10 +34,9 @@ class Dialect(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Dialect":
-        given = {name: job.widgets[name] for name in cls._fields[:6] if name in job.widgets}
-        return cls(*({**cls()._asdict(), **given}[name] for name in cls._fields[:6]))._replace(
-            header=job.flag("firstRowAsHeader", False), compression=job.choice("compression", *SUFFIXES)
-        )
+        texts: dict[str, Any] = {name: job.widgets[name] for name in cls._fields[:-2] if name in job.widgets}
+        header, compression = job.flag("firstRowAsHeader", False), job.choice("compression", *SUFFIXES)
+        return cls(**texts, header=header, compression=compression)
 
 
 def reader(spark: SparkSession, dialect: Dialect) -> formats.Reader:
@@ -72,8 +72,7 @@ def writer(dialect: Dialect, columns: Sequence[Column], conversion: Conversion) 
         seen = Observation()
         lines = rows.observe(seen, count(lit(1)).alias("rows")).selectExpr(line)
         if dialect.header:
-            header = dialect.columnDelimiter.join(each.name for each in columns)
-            lines = rows.sparkSession.range(1).selectExpr(string(header)).coalesce(1).union(lines.coalesce(1))
+            lines = below_header(dialect.columnDelimiter.join(each.name for each in columns), lines)
         ending = dialect.rowDelimiter or "\r\n"
         formats.write_part(lines, folder, "text", lineSep=ending, compression=dialect.compression)
         return int(seen.get["rows"])

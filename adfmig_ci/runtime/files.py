@@ -81,6 +81,11 @@ def below(fs: FileSystem, folder: str) -> list[File]:
     return list(_walk(fs, folder, Choice("", "")))
 
 
+def staged(fs: FileSystem, folder: str) -> list[File]:
+    """A Copy that finds nothing makes no folder."""
+    return below(fs, folder) if is_folder(fs, folder) else []
+
+
 def _is_fixed(pattern: str) -> bool:
     return not _WILDCARDS.keys() & _TOKEN.findall(pattern)
 

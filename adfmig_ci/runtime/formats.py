@@ -16,6 +16,7 @@ from adfmig_ci.runtime.files import File, is_folder, is_hidden
 Reader = Callable[[], DataFrameReader]  # a reader keeps its schema, so each use needs a new one
 Writer = Callable[[DataFrame, str], int]  # writes rows into a folder, and gives their number
 
+_GLOB = re.compile(r"[*?\[\]{}]")
 _SCHEMAS_AT_ONCE = 16
 _CALENDAR = "CORRECTED"  # proleptic Gregorian, as in Synapse, so that 0001-01-01 stays what it is
 
@@ -81,7 +82,7 @@ def write(fs: FileSystem, writer: Writer, rows: DataFrame, url: str, scratch: st
 
 def _literally(url: str) -> str:
     """Spark reads each URL as a glob."""
-    return re.sub(r"[*?\[\]{}]", r"\\\g<0>", url)
+    return _GLOB.sub(r"\\\g<0>", url)
 
 
 def _root(url: str) -> str:
@@ -95,11 +96,11 @@ def _readable(fs: FileSystem, files: Sequence[File], suffix: str) -> Iterator[li
 
     Such files get a copy.
     """
-    urls = [_literally(file.url) for file in files]
+    urls = [file.url for file in files]
     misnamed = [
         number
-        for number, (file, url) in enumerate(zip(files, urls, strict=True))
-        if is_hidden(file.name) or not file.name.endswith(suffix) or url != file.url
+        for number, file in enumerate(files)
+        if is_hidden(file.name) or not file.name.endswith(suffix) or _GLOB.search(file.url)
     ]
     if not misnamed:
         yield urls

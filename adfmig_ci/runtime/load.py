@@ -1,16 +1,15 @@
 """The rows of a Copy, or of a data flow's sink, into a table of the catalog."""
 
 import re
-import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame
 
 from adfmig_ci.runtime import ActivityError, rejects, sources, steps
 from adfmig_ci.runtime.filling import Filled, Rules, fill, write_statement
+from adfmig_ci.runtime.frames import as_view, union
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.runtime.tables import Table, columns_of, created_columns
 from adfmig_ci.tsql.definitions import Column
@@ -69,14 +68,16 @@ class _Load:
             if not frames:
                 return self._output(0, 0)
             table.create(self._new_columns())
-        filled = self._filled(table.columns())
-        total = sum(frame.count() for frame in frames)
+        return self._write(self._filled(table.columns()))
+
+    def _write(self, filled: Sequence[tuple[DataFrame, list[Filled]]]) -> dict[str, Any]:
+        job, total = self._job, sum(frame.count() for frame, _ in filled)
         if not total:
             return self._output(0, 0)
         if "maxRejects" not in job.widgets:
             good = [frame.selectExpr(*(each.item() for each in own)) for frame, own in filled]
             return self._commit(good, self._output(total, 0))
-        bad = _union([rejects.rejected(frame, own) for frame, own in filled])
+        bad = union([rejects.rejected(frame, own) for frame, own in filled])
         output = self._output(total, skipped := bad.count())
         if skipped:
             rejects.log(job, bad, output.get("logFilePath") if "logLake" in job.widgets else None)
@@ -126,14 +127,9 @@ class _Load:
         return output
 
     def _commit(self, frames: Sequence[DataFrame], output: dict[str, Any]) -> dict[str, Any]:
-        job, rows, view = self._job, _union(frames), f"adfmig_{uuid.uuid4().hex}"
-        attempted = job.widgets.get("loadId")
-        rows.createTempView(view)
-        try:
-            with self._table.stamping(attempted, output) if attempted else nullcontext():
-                job.sql(write_statement(self._table.sql, rows.columns, f"SELECT * FROM {view}", self._keys))
-        finally:
-            job.spark.sql(f"DROP VIEW {view}")
+        table, rows, attempted = self._table, union(frames), self._job.widgets.get("loadId")
+        with as_view(rows) as view, table.stamping(attempted, output) if attempted else nullcontext():
+            self._job.sql(write_statement(table.sql, rows.columns, f"SELECT * FROM {view}", self._keys))
         return output
 
 
@@ -143,7 +139,3 @@ def _upsert_keys(job: Job) -> list[str]:
     if not (keys := job.json("upsertSettings", dict).get("keys")):
         raise ActivityError("The upsert names no keys. Name them in the sink's upsertSettings.")
     return list(keys)
-
-
-def _union(frames: Sequence[DataFrame]) -> DataFrame:
-    return reduce(lambda rows, more: rows.unionByName(more), frames)

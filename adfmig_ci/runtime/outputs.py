@@ -47,9 +47,9 @@ class Output:
             self._parameters[name] = value[1:-1]
 
     def json(self) -> str:
-        text = (
-            "{}" if not self.shape else self._of_lookup() if self.shape in SHAPES[:2] else self._of_script()
-        )
+        if not self.shape:
+            return "{}"
+        text = self._of_lookup() if self.shape in ("firstRow", "rows") else self._of_script()
         if len(text.encode()) > LARGEST:
             raise ActivityError("The result is over the 2 MB that ADF takes from a notebook. Select less.")
         return text

@@ -16,15 +16,15 @@ from adfmig_ci.runtime.backfilling.definitions import Definitions
 from adfmig_ci.runtime.comparing import report, rows, twins
 from adfmig_ci.runtime.comparing.scope import Filter, Scope, moment
 from adfmig_ci.runtime.dbutils import DBUtils
+from adfmig_ci.runtime.frames import as_view
 from adfmig_ci.runtime.job import Job
-from adfmig_ci.runtime.records import SCHEMA, Catalog, Log, cause_of
+from adfmig_ci.runtime.records import MOST_LISTED, SCHEMA, Catalog, Log, cause_of
 from adfmig_ci.runtime.synapse.plan import Plan, listed
 from adfmig_ci.runtime.synapse.reading import AT_ONCE, Synapse
 from adfmig_ci.tsql.names import Name, string
 
 Result = dict[str, Any]
 _RESULTS = "run STRING, source STRING, subject STRING, status STRING, result STRING, report STRING"
-_MOST_LISTED = 1000  # a notebook returns 2 MB at most
 
 
 def main(spark: SparkSession, dbutils: DBUtils) -> str:
@@ -85,7 +85,7 @@ class _Results:
                 + "\n".join([*unequal[:20], f"The report: {where}"])
             )
         shown = ("subject", "scope", "rows", "duplicateKeys")
-        brief = [{key: each.get(key) for key in shown} for each in results[:_MOST_LISTED]]
+        brief = [{key: each.get(key) for key in shown} for each in results[:MOST_LISTED]]
         return {"equal": True, "compared": len(results), "report": where, "results": brief}
 
 
@@ -138,7 +138,7 @@ class _Tables:
             yield frame
             return
         catalog, work = self._catalog, Name(SCHEMA, f"partial_{uuid4().hex}")
-        with catalog.viewing(frame.toDF(*(f"c{n}" for n in range(len(frame.columns))))) as view:
+        with as_view(frame.toDF(*(f"c{n}" for n in range(len(frame.columns))))) as view:
             catalog.job.sql(f"CREATE TABLE {catalog.sql(work)} AS SELECT * FROM {view}")
         try:
             yield catalog.table(work).toDF(*frame.columns)
@@ -176,10 +176,17 @@ def _compare_twins(job: Job, pair: twins.Twins, results: _Results) -> Result:
         twins.rows_of(job, pair, pair.shadow, by_column) as actual,
     ):
         result = results.compare(expected, actual, results.keys)
-    if result["equal"] and pair.sizes_differ and not results.ignored:
-        cause = "The rows are equal and the sizes are not, so line ends, quotes or a byte order mark differ."
-        return result | {"equal": False, "schema": [cause]}
-    if result["equal"] and not by_column and twins.records_may_differ(job, pair):
-        cause = "Its records span lines, and those are in another order. For delimited text, give `keys`."
+    if result["equal"] and (cause := _other_difference(job, pair, results)):
         return result | {"equal": False, "schema": [cause]}
     return result
+
+
+def _other_difference(job: Job, pair: twins.Twins, results: _Results) -> str | None:
+    """Of files whose rows are equal."""
+    if pair.sizes_differ and not results.ignored:
+        return "The rows are equal and the sizes are not, so line ends, quotes or a byte order mark differ."
+    if twins.headers_differ(job, pair):
+        return "Its first line differs. If that is no header, set `firstRowAsHeader` to false."
+    if not (results.keys or results.ignored) and twins.records_may_differ(job, pair):
+        return "Its records span lines, and those are in another order. For delimited text, give `keys`."
+    return None

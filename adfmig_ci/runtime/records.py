@@ -2,19 +2,18 @@
 
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timezone
-from uuid import uuid4
 
 from pyspark.sql import DataFrame
 
 from adfmig_ci.redaction import redact
 from adfmig_ci.runtime import ActivityError
+from adfmig_ci.runtime.frames import as_view
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.names import Name, quoted, string
 
 SCHEMA = "adfmig"
+MOST_LISTED = 1000  # tables in a summary, since a notebook returns 2 MB at most
 
 
 class Catalog:
@@ -51,16 +50,8 @@ class Catalog:
                 self._schemas.add(schema)
 
     def insert(self, table: str, rows: DataFrame) -> None:
-        with self.viewing(rows) as view:
+        with as_view(rows) as view:
             self.job.sql(f"INSERT INTO {table} ({', '.join(map(quoted, rows.columns))}) SELECT * FROM {view}")
-
-    @contextmanager
-    def viewing(self, rows: DataFrame) -> Iterator[str]:
-        rows.createTempView(view := f"adfmig_{uuid4().hex}")
-        try:
-            yield view
-        finally:
-            self.job.spark.catalog.dropTempView(view)
 
 
 class Log:

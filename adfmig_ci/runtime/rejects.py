@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 
 from adfmig_ci.runtime import ActivityError, files, formats
 from adfmig_ci.runtime.filling import Filled
+from adfmig_ci.runtime.frames import below_header
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.names import quoted, string
 
@@ -57,8 +58,7 @@ def log(job: Job, rows: DataFrame, folder: str | None) -> None:
     )
 
     def write(lines: DataFrame, scratch: str) -> int:
-        header = job.spark.range(1).selectExpr(string(_HEADER)).coalesce(1)
-        formats.write_part(header.union(lines.coalesce(1)), scratch, "text", lineSep="\r\n")
+        formats.write_part(below_header(_HEADER, lines), scratch, "text", lineSep="\r\n")
         return 0
 
     formats.write(job.fs, write, rows.selectExpr(line), f"{place}/{uuid.uuid4()}.txt", scratch=place)

@@ -45,7 +45,7 @@ def _staged(job: Job) -> Iterator[Source]:
     """What an ADF Copy has staged. The widget `staged` holds that Copy's output."""
     figures = {key: value for key, value in job.json("staged", dict).items() if key != "filesWritten"}
     url, expected = job.required("stagingUrl"), figures.get("rowsCopied", 0)
-    found = _below(job, url)
+    found = files.staged(job.fs, url)
     # Synapse passed over hidden files, and ADF's Copy does not.
     skips = job.flag("loadedBySynapse", False)
     chosen = [f for f in found if not (skips and any(map(files.is_hidden, f.url[len(url) :].split("/"))))]
@@ -60,15 +60,11 @@ def _staged(job: Job) -> Iterator[Source]:
 def _flowed(job: Job) -> Source:
     """What a data flow has staged. Its parts have one schema, and with no rows there may be none."""
     url = job.required("stagingUrl")
-    parts = [each for each in _below(job, url) if each.size and not files.is_hidden(each.name)]
+    parts = [each for each in files.staged(job.fs, url) if each.size and not files.is_hidden(each.name)]
     if not parts and job.required("flowRows") != "0":
         raise ActivityError(f"The data flow staged rows, and {url} has none. {_SAME_ACCOUNT}")
     frames = [formats.reader_of(job.spark, "parquet")().load(url)] if parts else []
     return Source(frames, {}, _known_tables(job))
-
-
-def _below(job: Job, url: str) -> list[files.File]:
-    return files.below(job.fs, url) if files.is_folder(job.fs, url) else []
 
 
 def _known_tables(job: Job) -> frozenset[Name]:

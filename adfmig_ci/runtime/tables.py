@@ -77,12 +77,15 @@ class Table:
     def create(self, columns: Sequence[Column]) -> None:
         from adfmig_ci.tsql.translator import table_definition  # loads sqlglot, which most runs never need
 
-        schema = f"{quoted(self._catalog)}.{quoted(self.name.schema)}"
-        if not self._job.spark.catalog.databaseExists(schema):
-            self._job.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        self.create_schema()
         definition = table_definition(self.name, columns, Schema(catalog=self._catalog))
         # Another iteration of a loop may have been quicker.
         self._job.sql(definition.replace("CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1))
+
+    def create_schema(self) -> None:
+        schema = f"{quoted(self._catalog)}.{quoted(self.name.schema)}"
+        if not self._job.spark.catalog.databaseExists(schema):
+            self._job.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
 
     def committed(self, load: str) -> dict[str, Any] | None:
         """The output of an earlier attempt at this load, if that got as far as its commit."""

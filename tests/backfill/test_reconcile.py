@@ -153,7 +153,7 @@ def test_no_difference_hides_in_the_order_of_lines_or_in_an_encoding(adf, lake, 
         "swapped.csv": (notes % ("x", "y"), notes % ("y", "x")),
         "swapped.json": (items % (3, 4), items % (4, 3)),
         "same.csv": (notes % ("x", "y"),) * 2,
-        "order.csv": ('"5\\""\n"b"\n', '"b"\n"5\\""\n'),
+        "order.csv": ('v\n"5\\""\n"b"\n', 'v\n"b"\n"5\\""\n'),
         "latin.csv": ("id,v\n1,é\n", "id,v\n1,è\n"),
     }.items():
         for folder, text in zip((f"raw@{HOST}", f"dark@{HOST}/raw"), sides, strict=True):
@@ -165,3 +165,24 @@ def test_no_difference_hides_in_the_order_of_lines_or_in_an_encoding(adf, lake, 
     assert {name.rpartition("/")[2] for name in found if found[name]["equal"]} == {"same.csv", "order.csv"}
     run = live.run(FILES, {"original": f"abfss://raw@{HOST}/out/latin.csv", "keys": "id"})
     assert "It is not UTF-8 text" in run.error
+
+
+def test_a_header_must_stay_first_and_in_its_order(adf, lake, results):
+    settings = f"{STAGING}target_catalog: spark_catalog\nshadow_catalog: main\nshadow_container: dark\n"
+    live = adf(files=with_lake(export()), settings=settings, sql="CREATE TABLE dbo.Orders (Id INT)")
+    for name, sides in {
+        "lines/moved.csv": ("id,v\n1,a\n", "1,a\nid,v\n"),
+        "lines/rows.jsonl": ('{"id":1}\n{"id":2}\n', '{"id":2}\n{"id":1}\n'),
+        "columns/swapped.csv": ("id,v\n1,a\n", "v,id\na,1\n"),
+        "columns/a[1].csv": ("id,v\n1,a\n", "id,v\n1,other\n"),
+    }.items():
+        for folder, text in zip((f"raw@{HOST}", f"dark@{HOST}/raw"), sides, strict=True):
+            lake.write(f"abfss://{folder}/{name}", text)
+
+    def statuses(folder, **parameters):
+        found = results(live.run(FILES, {"original": f"abfss://raw@{HOST}/{folder}", **parameters}))
+        return {name.rpartition("/")[2]: each["status"] for name, each in found.items()}
+
+    assert statuses("lines") == {"moved.csv": "different", "rows.jsonl": "equal"}
+    assert statuses("lines/moved.csv", firstRowAsHeader=False) == {"moved.csv": "equal"}
+    assert statuses("columns", ignore="v") == {"swapped.csv": "different", "a[1].csv": "equal"}

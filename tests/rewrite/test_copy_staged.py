@@ -256,6 +256,24 @@ def test_an_export_to_a_folder_is_named_as_before(staged, lake, source, sink, na
     assert "file-name" in str(live.row["notes"])
 
 
+@pytest.mark.parametrize("form", ["exact", "notebook"])
+@pytest.mark.parametrize(
+    ("source", "origin", "name"),
+    [
+        ({}, table(), "dbo.Orders.txt"),
+        ({}, table(table="@concat('Ord', toLower('ERS'))"), "dbo.Orders.txt"),
+        ({}, table() | {"typeProperties": {"tableName": "@trim('[dbo].[Orders]')"}}, "dbo.Orders.txt"),
+        ({"sqlReaderQuery": "SELECT 1 AS a"}, table(), "data_GUID.txt"),
+    ],
+)
+def test_both_forms_agree_where_a_computed_file_name_is_empty(staged, lake, form, source, origin, name):
+    datasets = {"ds_csv": delimited(fileName="@trim('')"), "ds_dw": origin}
+    live = staged(with_lake(export_text(source), dataset=datasets), f"copy: {form}\n")
+    assert (live.migrated.activity("Copy")["type"] == "DatabricksNotebook") == (form == "notebook")
+    assert live.run("Load").error is None
+    assert [re.sub("[0-9a-f-]{36}", "GUID", each) for each in lake.files()] == [f"raw@{HOST}/in/{name}"]
+
+
 @pytest.mark.parametrize(
     "translator", [mapped(("Id", "Key"), ("Day", "Due day")), "@json(pipeline().parameters.map)"]
 )

@@ -49,9 +49,8 @@ class Publisher:
         if not catalog.had(name):
             self._continue_identity(work, definition)
             catalog.make_schema(name.schema)
-            job.sql(
-                f"ALTER TABLE {catalog.sql(work)} RENAME TO {catalog.sql(name)}"
-            )  # which replaces nothing
+            # Unlike a write, this replaces nothing.
+            job.sql(f"ALTER TABLE {catalog.sql(work)} RENAME TO {catalog.sql(name)}")
             self._ledger.add(name, COPIED, like=entry)
         elif not (self._is_shadow or self.untouched(name)):
             self._ledger.add(name, LIVE)

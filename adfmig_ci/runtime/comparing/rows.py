@@ -178,10 +178,8 @@ def _differing(sides: Sequence[DataFrame], columns: Sequence[_Column]) -> DataFr
         each.selectExpr(*values, "h", f"{1 - side} AS expected", f"{side} AS actual")
         for side, each in enumerate(sides)
     )
-    over, totals = (
-        f"OVER (PARTITION BY {', '.join(f'v{n}' for n in keys)})",
-        [f"{each}_for_key" for each in _SIDES],
-    )
+    over = f"OVER (PARTITION BY {', '.join(f'v{n}' for n in keys)})"
+    totals = [f"{each}_for_key" for each in _SIDES]
     # Most keys of a bucket that differs are equal, and their hashes show that sooner than their values.
     drifts = [f"sum((expected - actual) * {half}) {over}" for half in _halves("h")]
     by_key = first.union(second).selectExpr(

@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
 from adfmig_ci.runtime import ActivityError, delimited, files, formats
 from adfmig_ci.runtime.files import File
+from adfmig_ci.runtime.frames import union
 from adfmig_ci.runtime.job import Job
 
 _URL = re.compile(r"abfss://([^@/]+)@([^/]+)/?(.*)", re.IGNORECASE)
@@ -19,7 +19,8 @@ _GUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _MADE_UP = re.compile(rf"(?<![^/])part-[0-9]+[^./]*|{_GUID}(?:_{_GUID})?(?:_[0-9]{{5}})?", re.IGNORECASE)
 _TABULAR = ("parquet", "avro", "orc")
 _PACKED = (".gz", ".bz2")
-_TEXT = ("csv", "tsv", "psv", "txt", "dat", "json", "jsonl", "")
+_DELIMITED = ("csv", "tsv", "psv", "txt", "dat", "")
+_TEXT = (*_DELIMITED, "json", "jsonl")
 # A line that leaves a quote or a brace open.
 _PARTIAL = (
     r"regexp_count(regexp_replace(line, r'\\.', ''), '\"') % 2 = 1"
@@ -33,10 +34,14 @@ class Twins(NamedTuple):
     shadow: list[File]
 
     @property
-    def form(self) -> str:
+    def extension(self) -> str:
         name = self.name.lower().rpartition("/")[2]
         name = name.rpartition(".")[0] if name.endswith(_PACKED) else name
-        extension = name.rpartition(".")[2] if "." in name else ""
+        return name.rpartition(".")[2] if "." in name else ""
+
+    @property
+    def form(self) -> str:
+        extension = self.extension
         return extension if extension in _TABULAR else "text" if extension in _TEXT else "binaryFile"
 
     @property
@@ -92,6 +97,17 @@ def _any_line(job: Job, own: Sequence[File], condition: str) -> bool:
         return any(not each.toDF("line").where(condition).isEmpty() for each in frames)
 
 
+def headers_differ(job: Job, twins: Twins) -> bool:
+    """Lines are compared in any order, and columns by name. A reader of the file relies on both orders."""
+    if twins.extension not in _DELIMITED or not job.flag("firstRowAsHeader", True):
+        return False
+    headers, reader = [], formats.reader_of(job.spark, "text")
+    for own in twins.original, twins.shadow:
+        with formats.read(job.fs, reader, [each for each in own if each.size], apart=True) as frames:
+            headers.append({row[0] for each in frames for row in each.head(1)})
+    return headers[0] != headers[1]
+
+
 def records_may_differ(job: Job, twins: Twins) -> bool:
     """For text with the same lines. Where a record spans lines, their order tells whose each value is."""
     if twins.form != "text" or not _any_line(job, twins.original, _PARTIAL):
@@ -120,4 +136,4 @@ def rows_of(job: Job, twins: Twins, own: Sequence[File], by_column: bool) -> Ite
             frames = [each.selectExpr("sha2(content, 256) AS sha256") for each in frames]
         elif form == "text":
             frames = [delimited.named(each, dialect) if is_split else each.toDF("line") for each in frames]
-        yield reduce(lambda rows, more: rows.unionByName(more), frames)
+        yield union(frames)

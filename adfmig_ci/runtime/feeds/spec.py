@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from adfmig_ci.runtime.mappings import NOT_IN_PARQUET_NAMES
+from adfmig_ci.runtime import mappings
 from adfmig_ci.tsql.datatypes import Kind
 
 DATABASE = "feeds"  # their key in the map of environments
@@ -26,7 +26,7 @@ class Field(NamedTuple):
     format: str | None = None  # of a value that arrives as text: .NET's for a date, or one of NUMBER_FORMATS
 
     def staged_name(self, number: int) -> str:
-        return f"{OWN}{number}" if NOT_IN_PARQUET_NAMES.search(self.name) else self.name
+        return mappings.staged_name(self.name, number)
 
 
 def date_pieces(path: str) -> list[str]:

@@ -6,13 +6,13 @@ Widgets: `columns` and `stagingUrl`; `staged` for a database; `files`, `delimite
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame
 
 from adfmig_ci.runtime import ActivityError, delimited, files, formats, sources
 from adfmig_ci.runtime.feeds.spec import Field
+from adfmig_ci.runtime.frames import union
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.names import quoted, string
 
@@ -32,16 +32,13 @@ def from_database(job: Job, fields: Sequence[Field]) -> Iterator[Frames]:
     staged = [each.staged_name(number) for number, each in enumerate(fields, 1)]
     with sources.opened(job) as source:
         frames = [renamed(frame, staged, fields, "The source") for frame in source.frames]
-        yield {"": reduce(lambda rows, more: rows.unionByName(more), frames)} if frames else {}
+        yield {"": union(frames)} if frames else {}
 
 
 @contextmanager
 def from_files(job: Job, names: Sequence[str]) -> Iterator[Frames]:
     """Each of these files, with its own columns. Parquet goes by its extension, and all else is CSV."""
-    folder = job.required("stagingUrl")
-    arrived = (
-        {each.name: each for each in files.below(job.fs, folder)} if files.is_folder(job.fs, folder) else {}
-    )
+    arrived = {each.name: each for each in files.staged(job.fs, job.required("stagingUrl"))}
     if absent := [name for name in names if name not in arrived]:
         raise ActivityError(f"Not delivered yet: {', '.join(absent)}. Run the feed again when all are there.")
     if empty := [name for name in names if not arrived[name].size]:
@@ -90,10 +87,10 @@ def _csv_reader(job: Job) -> formats.Reader:
 def _require_utf8(frames: Frames) -> None:
     """Spark puts U+FFFD for the bytes that it cannot decode."""
     garbled = [
-        frame.where("contains(concat_ws('', *), '\\uFFFD')").selectExpr(string(name))
+        frame.where("contains(concat_ws('', *), '\\uFFFD')").selectExpr(f"{string(name)} AS file")
         for name, frame in frames.items()
     ]
-    if garbled and (found := reduce(lambda rows, more: rows.union(more), garbled).first()):
+    if garbled and (found := union(garbled).first()):
         raise ActivityError(f"{found[0]} is not UTF-8 text. Give the feed its `encoding` in the metadata.")
 
 

@@ -1,9 +1,7 @@
 """A table that a feed writes. Each write is one commit, and the first creates the table with its rows."""
 
 import math
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType, DateType, DecimalType, IntegralType, NullType
@@ -11,6 +9,7 @@ from pyspark.sql.types import DataType, DateType, DecimalType, IntegralType, Nul
 from adfmig_ci.runtime import ActivityError, sql
 from adfmig_ci.runtime.feeds.spec import Field
 from adfmig_ci.runtime.filling import write_statement
+from adfmig_ci.runtime.frames import as_view
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.runtime.mappings import NOT_IN_PARQUET_NAMES
 from adfmig_ci.runtime.tables import Table, table_name
@@ -61,21 +60,21 @@ class Target(Table):
         return rows.selectExpr(*casts)
 
     def append(self, rows: DataFrame, keys: Sequence[str] = (), when: str = "") -> None:
-        with self.view(rows) as view:
+        with as_view(rows) as view:
             self._write(
                 rows, view, write_statement(self.sql, rows.columns, f"SELECT * FROM {view}", keys, when)
             )
 
     def overwrite(self, rows: DataFrame) -> None:
         names = ", ".join(map(quoted, rows.columns))
-        with self.view(rows) as view:
+        with as_view(rows) as view:
             self._write(rows, view, f"INSERT OVERWRITE {self.sql} ({names})\nSELECT * FROM {view}")
 
     def replace(self, rows: DataFrame, where: str) -> None:
         """REPLACE WHERE takes no list of columns, so the table's others are given NULL."""
         given = {name.lower() for name in rows.columns}
         items = ", ".join(quoted(name) if name in given else "NULL" for name in self._types())
-        with self.view(rows) as view:
+        with as_view(rows) as view:
             self._write(
                 rows, view, f"INSERT INTO {self.sql} REPLACE WHERE {where}\nSELECT {items} FROM {view}"
             )
@@ -88,11 +87,6 @@ class Target(Table):
                 column = f"{quoted(each.name)} {each.dataType.simpleString()}"
                 self._job.sql(f"ALTER TABLE {self.sql} ADD COLUMNS ({column})")
 
-    def create_schema(self) -> None:
-        schema = f"{quoted(self._catalog)}.{quoted(self.name.schema)}"
-        if not self._job.spark.catalog.databaseExists(schema):
-            self._job.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-
     def _types(self) -> dict[str, str]:
         fields = self.rows().schema.fields if self.exists() else []
         return {each.name.lower(): each.dataType.simpleString() for each in fields}
@@ -104,15 +98,6 @@ class Target(Table):
             mapping = " TBLPROPERTIES ('delta.columnMapping.mode' = 'name')" * is_odd
             statement = f"CREATE TABLE {self.sql}{mapping} AS SELECT * FROM {view}"
         sql.run(self._job.having({"statement_1": statement}))
-
-    @contextmanager
-    def view(self, rows: DataFrame) -> Iterator[str]:
-        view = f"adfmig_{uuid.uuid4().hex}"
-        rows.createTempView(view)
-        try:
-            yield view
-        finally:
-            self._job.spark.sql(f"DROP VIEW {view}")
 
 
 def _places(kind: DataType) -> float:

@@ -4,8 +4,8 @@ Widgets: `maxRejects` and `scratchUrl`.
 """
 
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
 
 from pyspark.sql import DataFrame
 
@@ -16,6 +16,7 @@ from adfmig_ci.runtime.feeds.spec import COMMA, FRACTIONS, NUMBER_FORMATS, OWN, 
 from adfmig_ci.runtime.feeds.staged import Frames
 from adfmig_ci.runtime.feeds.target import Target
 from adfmig_ci.runtime.filling import Rules, fill
+from adfmig_ci.runtime.frames import union
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.runtime.mappings import Mapping
 from adfmig_ci.runtime.tables import columns_of
@@ -25,6 +26,7 @@ from adfmig_ci.tsql.names import quoted, string
 
 FILE, ORIGINAL = f"{OWN}file", f"{OWN}original"
 _REASON, _FAULT = f"{OWN}reason", f"{OWN}fault"
+_EVERY_PARTITION = 1_000_000
 _RULES = Rules(Conversion(truncates=False))
 
 
@@ -34,8 +36,7 @@ class Validated:
     def __init__(self, job: Job, frames: Frames, fields: Sequence[Field]) -> None:
         if not frames:  # a Copy that finds no rows may write no file
             frames = {"": job.spark.range(0).selectExpr(*(f"NULL AS {quoted(each.name)}" for each in fields))}
-        judged = (_judged(frame, file, fields) for file, frame in frames.items())
-        self.all = _saved(job, reduce(lambda rows, more: rows.unionByName(more), judged))
+        self.all = _saved(job, union(_judged(each, fields) for each in _by_schema(frames)))
         self.good = self.all.where(f"{_REASON} IS NULL").selectExpr(*(quoted(each.name) for each in fields))
         self._bad = self.all.where(f"{_REASON} IS NOT NULL").selectExpr(
             f"nullif({FILE}, '') AS file", f"{_REASON} AS reason", f"{ORIGINAL} AS original"
@@ -83,8 +84,17 @@ def _saved(job: Job, rows: DataFrame) -> DataFrame:
     return formats.reader_of(job.spark, "parquet")().schema(rows.schema).load(folder)
 
 
-def _judged(frame: DataFrame, file: str, fields: Sequence[Field]) -> DataFrame:
-    arrived = list(zip(fields, (kind for _, kind in frame.dtypes), strict=True))
+def _by_schema(frames: Frames) -> list[DataFrame]:
+    """The rows with their file's name. Planning the conversions is slow, so it is not done for each file."""
+    alike = defaultdict(list)
+    for file, frame in frames.items():
+        alike[str(frame.dtypes)].append(frame.selectExpr("*", f"{string(file)} AS {FILE}"))
+    # `coalesce` merges nothing here. It keeps Spark from pushing the conversions back into each file's scan.
+    return [union(each).coalesce(_EVERY_PARTITION) for each in alike.values()]
+
+
+def _judged(frame: DataFrame, fields: Sequence[Field]) -> DataFrame:
+    arrived = list(zip(fields, (kind for _, kind in frame.dtypes[:-1]), strict=True))
     as_text = ", ".join(
         f"{string(field.name)}, {'hex' if kind == 'binary' else 'string'}({quoted(field.name)})"
         for field, kind in arrived
@@ -95,6 +105,7 @@ def _judged(frame: DataFrame, file: str, fields: Sequence[Field]) -> DataFrame:
             for f, kind in arrived
         ),
         f"to_json(named_struct({as_text})) AS {ORIGINAL}",
+        FILE,
     )
     columns = [Column(each.name, parse_type(each.type), not each.required) for each in fields]
     mappings = [
@@ -107,7 +118,7 @@ def _judged(frame: DataFrame, file: str, fields: Sequence[Field]) -> DataFrame:
         *(f"CAST({each.attempt} AS {_stored(each.column)}) AS {quoted(each.column.name)}" for each in filled),
         f"{rejects.why(filled)} AS {_REASON}",
         f"{rejects.why(strict)} AS {_FAULT}",
-        f"{string(file)} AS {FILE}",
+        FILE,
         ORIGINAL,
     )
 

@@ -13,6 +13,7 @@ from adfmig_ci.runtime.feeds.receipts import Receipt, Slice
 from adfmig_ci.runtime.feeds.spec import OWN
 from adfmig_ci.runtime.feeds.target import Target, target_of
 from adfmig_ci.runtime.feeds.validation import Validated, require_unique
+from adfmig_ci.runtime.frames import as_view
 from adfmig_ci.runtime.job import Job
 from adfmig_ci.tsql.names import quoted
 
@@ -52,6 +53,6 @@ def _winners(job: Job, latest: DataFrame, target: Target, keys: Sequence[str], i
     if not target.exists():
         return latest.count()
     same = " AND ".join(f"old.{key} = new.{key}" for key in map(quoted, keys))
-    with target.view(latest) as view:
+    with as_view(latest) as view:
         query = f"SELECT * FROM {view} AS new ANTI JOIN {target.sql} AS old ON {same} AND NOT ({is_newer})"
         return job.sql(query).count()

@@ -124,7 +124,7 @@ class Synapse:
 
     def _staged(self, query: str, part: str) -> DataFrame | None:
         folder, fs = f"{self._url(query)}/{part}", self._job.fs
-        if not (files.is_folder(fs, folder) and any(each.size for each in files.below(fs, folder))):
+        if not any(each.size for each in files.staged(fs, folder)):
             return None
         return formats.reader_of(self._job.spark, "parquet")().load(folder)
 
