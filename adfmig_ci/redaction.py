@@ -38,7 +38,7 @@ _SECRETS = [
     # Keys and tokens that their shape gives away.
     r"()(?:\bdapi[0-9a-f]{32}|(?<![\w-])eyJ[\w-]{10,}\.[\w.-]{10,}|(?<![\w+/])[a-z0-9+/]{42,}=)",
 ]
-_SECRET = re.compile("|".join(_SECRETS), re.IGNORECASE)
+_SECRET = "(?i)" + "|".join(_SECRETS)  # slow to compile, and most runs meet no hint
 # Each match has one of these. Most SQL has none, and looking for them is many times quicker than the pattern.
 _HINTS = (
     *("pass", "pwd", "secret", "token", "credential", "://", "dapi", "eyj"),
@@ -90,4 +90,4 @@ def _has_hint(text: str) -> bool:
 
 
 def _masked(text: str) -> str:
-    return _SECRET.sub(lambda found: found[found.lastindex or 0] + MASK, text)
+    return re.sub(_SECRET, lambda found: found[found.lastindex or 0] + MASK, text)
