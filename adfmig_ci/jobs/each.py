@@ -43,6 +43,8 @@ def _attempt(job: Job[T], site: Site) -> T | FactoryReport | None:
         return failed(
             site, f"{site.root}: holds a value or a chain of flowlets that is nested too deeply. Flatten it."
         )
+    except MemoryError:
+        return failed(site, f"{site.root}: does not fit in memory. Use a machine with more.")
     except Exception as error:
         return failed(site, f"{site.root}: met a fault in adfmig-ci ({our_fault(error)}). {REPORT_IT}")
 

@@ -10,7 +10,7 @@ from adfmig_ci.tsql.holes import CLOSE, HOLE, OPEN
 from adfmig_ci.tsql.refusal import Refusal, bad_syntax
 
 MAX_CHARACTERS = 2_000_000
-MAX_TOKENS = 1_000_000  # each takes up to a kilobyte to translate
+MAX_TOKENS = 1_000_000  # which are read within a second
 
 RESERVED = frozenset(
     """ADD ALL ALTER AND ANY AS ASC AUTHORIZATION BACKUP BEGIN BETWEEN BREAK BROWSE BULK BY CASCADE CASE

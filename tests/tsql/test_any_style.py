@@ -166,13 +166,18 @@ def restyled(random, text):
     return "".join(typed)
 
 
+def bare(sql):
+    """Without comments and layout, in the text of EXECUTE IMMEDIATE too. A comment can keep an empty ELSE."""
+    sql = re.sub(r"(?m)^ *'(.*)\\n'$", lambda line: re.sub(r"\\(.)", r"\1", line[1]), sql)
+    return re.sub(r"('(?:[^'\\]|\\.)*')|--.*|\s", r"\1", sql).lower().replace("elsebeginend;", "")
+
+
 def outcome(text, schema=WITH_PLAIN):
     try:
         found = translate(text, schema, defines_procedures=True)
     except Refusal as refusal:
         return refusal.construct.lower()
-    code = [re.sub(r"('(?:[^'\\]|\\.)*')|--.*|\s", r"\1", each.sql).lower() for each in found.statements]
-    code = [each.replace("elsebeginend;", "") for each in code]  # an empty branch stays for its comments
+    code = [bare(each.sql) for each in found.statements]
     return code, found.reads, found.writes, found.calls, found.effect, found.result_sets
 
 
