@@ -25,7 +25,10 @@ class Progress:
         self._doing, self._last = doing, time.monotonic()
 
     def __call__(self, site: Site, reached: str) -> None:
-        message = f"{self._doing} {site.name}: {reached}"
+        self.tell(site.name, reached)
+
+    def tell(self, factory: str, reached: str) -> None:
+        message = f"{self._doing} {factory}: {reached}"
         if sys.stderr.isatty():
             print(_ERASE + line(message)[:79], end="", file=sys.stderr, flush=True)
         elif time.monotonic() - self._last > _EVERY:
@@ -33,9 +36,13 @@ class Progress:
             say(message)
 
 
+def erase_progress() -> None:
+    print(_ERASE * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+
+
 def show(factories: Sequence[FactoryReport], form: str) -> int:
     """Print the report and its problems, and give the exit status."""
-    print(_ERASE * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+    erase_progress()
     save(factories)
     view = getattr(import_module(f"adfmig_ci.report.as_{form}"), f"as_{form}")
     print(view(factories), end="", flush=True)

@@ -1,17 +1,16 @@
 """What the commands `deploy` and `rollback` share."""
 
 import argparse
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from adfmig_ci.azure.deployment import views
 from adfmig_ci.azure.deployment.model import Outcome
-from adfmig_ci.cli.console import Progress, say
+from adfmig_ci.cli.console import Progress, erase_progress, say
 from adfmig_ci.cli.options import add_format
 from adfmig_ci.cli.saving import save_texts
-from adfmig_ci.factory.layout import Site
 from adfmig_ci.locks import held
 
 _MOST_ERRORS = 20
@@ -48,9 +47,8 @@ def carry_out(
     for note in outcome.notes:
         say(f"note: {note}")
     if not (outcome.problems or outcome.dry_run):
-        progress, site = Progress("Writing"), Site(outcome.factory, "", (), ())
-        apply(lambda reached: progress(site, reached))
-        print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+        apply(partial(Progress("Writing").tell, outcome.factory))
+        erase_progress()
     save_texts(views.as_json(outcome), views.as_markdown(outcome))
     print(getattr(views, f"as_{options.format}")(outcome), end="", flush=True)
     for problem in outcome.problems[:_MOST_ERRORS]:

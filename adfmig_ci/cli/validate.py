@@ -52,9 +52,8 @@ def run(options: argparse.Namespace) -> int:
     base, head = (Estate(options.path, ref, read_overrides(vars(options))) for ref in (fork, options.head))
     validator = Validator(base, head, live=options.live, env=options.env)
     roots = {site.root for site in head.all_sites}
-    head.all_sites += [
-        site for site in base.all_sites if site.root not in roots
-    ]  # deleted ones are judged too
+    # Deleted ones are judged too.
+    head.all_sites += [site for site in base.all_sites if site.root not in roots]
     is_asked_for = options.live and options.factory  # a workspace changes without a commit
     changed = [site for site in head.select(options.factory) if is_asked_for or validator.is_changed(site)]
     reports = validator.run(changed, Progress("Validating"))

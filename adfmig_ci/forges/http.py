@@ -111,9 +111,8 @@ class Client:
             if is_write:
                 self._next_write = time.monotonic() + self._service.write_gap
         # Azure DevOps also sends this with a success, to slow down the next request.
-        self._next_request = time.monotonic() + min(
-            _number(response.headers, "retry-after") or 0, _LONGEST_WAIT
-        )
+        pause = min(_number(response.headers, "retry-after") or 0, _LONGEST_WAIT)
+        self._next_request = time.monotonic() + pause
         try:
             return Reply(response.status, response.headers, json.loads(response.data))
         except ValueError:

@@ -64,10 +64,8 @@ def _service(source: Source) -> Json:
 
 def _dataset(source: Source) -> Json:
     """One serves all of a source's feeds, since a factory holds only 5,000 resources."""
-    connector, service = (
-        source.connector,
-        {"linkedServiceName": pointing_to("LinkedService", source.resource)},
-    )
+    connector = source.connector
+    service = {"linkedServiceName": pointing_to("LinkedService", source.resource)}
     head = {"folder": {"name": FOLDER}, "annotations": []}
     if isinstance(connector, Database):
         body = {"type": connector.dataset, "schema": [], "typeProperties": {}}

@@ -61,10 +61,8 @@ def _source(row: Row, resource: str) -> Source | None:
     for column in "key_vault_url", "secret_name":
         row.needed(column)
     vault, secret = row.read("key_vault_url", _vault, ""), row.read("secret_name", _secret, "")
-    runtime, properties = (
-        row.read("integration_runtime", _runtime, None),
-        row.read("properties", _properties, None),
-    )
+    runtime = row.read("integration_runtime", _runtime, None)
+    properties = row.read("properties", _properties, None)
     if not kind:
         return None
     is_unread = row["properties"] and properties is None

@@ -78,6 +78,8 @@ def _section(node: yaml.Node, keys: Mapping[str, Key]) -> dict[str, Any]:
         name = typed.lower().replace("-", "_")
         if name not in keys:
             raise _Misread(place, f"{typed} is not a setting here. {_suggestion(name, keys)}")
+        if name in found:  # spelt with - and with _
+            raise _Misread(place, f"{name} is given twice. Remove one.")
         if reader := keys[name].read:
             try:
                 found[name] = reader(_plain(value, _DEEPEST_VALUE, with_empty=name == "overrides"))

@@ -13,7 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adfmig_ci.azure.deployment import digests
 from adfmig_ci.azure.deployment.comparing import canonical
+from adfmig_ci.azure.deployment.digests import digest, has_digest
 from adfmig_ci.azure.deployment.model import Definition
 from adfmig_ci.azure.deployment.undo import undo_of, undone
 from tests.azure import fake_workspace
@@ -311,6 +313,29 @@ def test_a_receipt_of_format_1_still_rolls_back(stage):
         ({("pipelines", "load"): waits(description="kept")}, set(), set()),
         {f"{FOLDER}/a.sql": b"old"},
     )
+
+
+def with_secrets(password="planted", sql="pwd=planted"):
+    """0.2.0 did not know the one in the description."""
+    given = {"password": {"defaultValue": password}, "sql": {"defaultValue": sql}}
+    return {"activities": [], "description": "Bearer planted1234", "parameters": given}
+
+
+def test_a_digest_of_0_2_0_holds_though_more_secrets_are_known_now():
+    stored = "4b844dadc77832479a3cb5e48a4c2581775e06ee87056dc7630d048f48c21a1a"
+    assert has_digest(with_secrets(), stored)
+    assert not has_digest(with_secrets(sql="SELECT 1"), stored)
+
+
+def test_and_so_does_one_of_this_release(monkeypatch):
+    stored = digest(with_secrets())
+    assert stored == digest(with_secrets("another"))
+    assert not has_digest(with_secrets(sql="SELECT 1"), stored)
+    known = digests.secrets
+    other = with_secrets() | {"folder": {"name": "a secret from now on"}}
+    stored = digest(other)
+    monkeypatch.setattr(digests, "secrets", lambda node: [*known(node), ("folder", "name")])
+    assert has_digest(other, stored)
 
 
 WORDS = st.sampled_from(["name", "type", "a", "b.c", "value", "0"])

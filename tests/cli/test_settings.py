@@ -68,6 +68,7 @@ def test_an_environment_joins_shared_values_and_the_factorys_own():
         ("factories:\n  a:\n    factories: {b: {keep: c}}", "adfmig.yml:3: factories is not a setting"),
         ("environments:\n  prod:\n    catalog: a", "adfmig.yml:3: catalog is not a setting"),
         ("keep: [a]\nkeep: [b]", "adfmig.yml:2: keep is given twice"),
+        ("target-catalog: a\ntarget_catalog: b", "adfmig.yml:2: target_catalog is given twice"),
         ("keep: {a: b}", "adfmig.yml:1: keep must be a list"),
         ("keep:\n  - */a", "adfmig.yml:2:6: is not valid YAML"),
         ("keep:\n\t- a", "adfmig.yml:2:1: is not valid YAML"),

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from adfmig_ci.azure.deployment.comparing import digest
+from adfmig_ci.azure.deployment.digests import digest
 from adfmig_ci.azure.deployment.model import Write
 from adfmig_ci.azure.deployment.parallel import in_parallel
 from adfmig_ci.azure.deployment.receipt import Receipt

@@ -1,12 +1,11 @@
 """Compares definitions as the service means them."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from adfmig_ci.azure.deployment.secrets import Path, at, blanked, secrets
+from adfmig_ci.azure.deployment.secrets import Path, at
 from adfmig_ci.factory.documents import Json
 
 # Studio, ARM's export and the service each add or drop these where they are empty.
@@ -19,7 +18,7 @@ _IN_CONNECTION = re.compile(r"(?i)\s*\b(?:password|pwd|accountkey)\s*=[^;]*;?")
 
 
 def comparable(node: Any) -> Any:
-    """Without what the service hides, and what it takes for absent."""
+    """Without what the service hides, and what it takes for absent. Stored digests rest on this."""
     if isinstance(node, list):
         return [comparable(each) for each in node]
     if not isinstance(node, dict):
@@ -44,12 +43,6 @@ def canonical(node: Any) -> str:
 
 def is_same(first: Json, second: Json) -> bool:
     return canonical(comparable(first)) == canonical(comparable(second))
-
-
-def digest(properties: Json) -> str:
-    """Without secrets, which could be guessed from it."""
-    shown = comparable(properties)
-    return hashlib.sha256(canonical(blanked(shown, secrets(shown))).encode()).hexdigest()
 
 
 def steps(node: Any) -> dict[str, str | int]:

@@ -96,11 +96,16 @@ def databricks_overrides(
             yield Override(f"+typeProperties.{key}", value if isinstance(value, str) else json.dumps(value))
 
 
+def lacks_workspace_id(service: Definition) -> bool:
+    given = section(service.properties, "typeProperties")
+    return given.get("authentication") == "MSI" and not given.get("workspaceResourceId")
+
+
 def service_problems(service: Definition, target: Target) -> Iterator[str]:
     """Why this linked service, as it will be live, could not run the migrated activities' notebooks."""
     given = section(service.properties, "typeProperties")
     where = f"for the environment {target.label} in {FILE}" if target.label else f"in {FILE}"
-    if given.get("authentication") == "MSI" and not given.get("workspaceResourceId"):
+    if lacks_workspace_id(service):
         yield f"{service} cannot sign in without the workspace's id. Set workspace_resource_id {where}."
     if are_two_workspaces(given.get("domain"), target.workspace_url):
         yield (

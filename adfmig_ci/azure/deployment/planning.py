@@ -79,7 +79,7 @@ class Planner:
         target = self._target
         is_foreign = not (target.is_home or in_git.fits(self._from_git))
         lacking = some(own_values.not_given(in_git, overrides, target), 9) if is_foreign else ""
-        masks = [dotted(wanted.properties, path) for path in hidden(wanted.properties)]
+        masks = _masks(wanted)
         if lacking and target.label:
             raise Problem(
                 f"{in_git} is new in {target.label}, and Git has development's {lacking}. Give"
@@ -107,13 +107,8 @@ class Planner:
     def _late_settings(self, in_git: Definition) -> list[Override]:
         """The linked service is generated once, perhaps before the workspace's id was set."""
         given, id = section(in_git.properties, "typeProperties"), self._settings.workspace_resource_id
-        lacks_it = given.get("authentication") == "MSI" and not given.get("workspaceResourceId")
-        if (
-            id
-            and lacks_it
-            and own_values.is_generated(in_git)
-            and given.get("domain") == self._target.workspace_url
-        ):
+        is_ours = own_values.is_generated(in_git) and given.get("domain") == self._target.workspace_url
+        if id and is_ours and own_values.lacks_workspace_id(in_git):
             return [Override("+typeProperties.workspaceResourceId", id)]
         return []
 
@@ -152,7 +147,7 @@ class Planner:
             )
         else:
             record, lost = undo_of(live.properties, wanted.properties, overrides)
-        masks = [dotted(wanted.properties, path) for path in hidden(wanted.properties)]
+        masks = _masks(wanted)
         give = f"Move it to Key Vault, or give it as ${{VARIABLE}} under `overrides` in {FILE}"
         if masks and (lost or hidden(live.properties)):
             raise Problem(
@@ -174,6 +169,10 @@ class Planner:
 
     def _note(self, text: str) -> None:
         self._outcome.notes.append(text)
+
+
+def _masks(definition: Definition) -> list[str]:
+    return [dotted(definition.properties, path) for path in hidden(definition.properties)]
 
 
 def _within(parameter: Definition, overrides: list[Override]) -> list[Override]:

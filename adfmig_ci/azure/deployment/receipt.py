@@ -113,9 +113,8 @@ class Receipt:
 
     def set_stopped(self, trigger: str, is_stopped: bool) -> None:
         with self._lock:
-            self.stopped[:] = [each for each in self.stopped if each.lower() != trigger.lower()] + [
-                trigger
-            ] * is_stopped
+            others = [each for each in self.stopped if each.lower() != trigger.lower()]
+            self.stopped[:] = [*others, trigger] if is_stopped else others
             self.save()
 
     def save(self, state: str | None = None) -> None:

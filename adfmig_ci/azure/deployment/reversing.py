@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from adfmig_ci.azure.deployment.comparing import canonical, digest
+from adfmig_ci.azure.deployment.comparing import canonical
+from adfmig_ci.azure.deployment.digests import has_digest
 from adfmig_ci.azure.deployment.model import FILE, Definition, Definitions, Key, Outcome, Row, Write, label
 from adfmig_ci.azure.deployment.parallel import in_parallel
 from adfmig_ci.azure.deployment.secrets import hidden, texts
@@ -119,18 +120,19 @@ def _earliest(entries: list[Json], now: Definition | None) -> Definition | None:
 
 
 def _before(entry: Json, now: Definition | None) -> Definition | None:
-    content = now and digest(now.properties)
     if now and now.etag and now.etag == entry["etag_before"]:
         return now
-    if not now or content not in entry["after"]:
-        if content != entry["before"]:
+    before = entry["before"]
+    is_as_before = has_digest(now.properties, before) if now and before else not (now or before)
+    if not now or not any(has_digest(now.properties, each) for each in entry["after"]):
+        if not is_as_before:
             raise _Stays(_EDITED)
         return now
     # Only its etag shows that a hidden secret was edited. A trigger's also changes when it starts.
     is_newer = now.etag and entry["etag_after"] not in (None, now.etag) and now.kind != "trigger"
-    if is_newer and content != entry["before"] and hidden(now.properties):
+    if is_newer and not is_as_before and hidden(now.properties):
         raise _Stays(_EDITED)
-    if entry["before"] is None:
+    if before is None:
         return None
     if not entry["undo"]:
         raise _Stays(_NO_UNDO)

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
+from adfmig_ci.azure.exports.model import PROVIDER
 from adfmig_ci.errors import Problem
 from adfmig_ci.git.trees import Tree
 
 _MOST_FILES, _HEAD = 200, 4 * 2**20
 _LIKELY = re.compile(r"template|pipeline|dataset|linked", re.IGNORECASE)
-_TYPE = re.compile(rb"Microsoft\.(?:DataFactory/factories|Synapse/workspaces)", re.IGNORECASE)
+_TYPE = re.compile(PROVIDER.pattern.encode(), re.IGNORECASE)
 _ENVELOPE = re.compile(rb'"(?:etag|contentVersion)"|"id":\s*"/subscriptions/')
 _SNAKE_CASE = re.compile(rb'"(?:linked_service_name|user_properties|dependency_conditions)"\s*:')
 _ACTIVITIES = re.compile(rb'"activities"\s*:\s*\[', re.IGNORECASE)
