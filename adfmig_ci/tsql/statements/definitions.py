@@ -32,6 +32,7 @@ from adfmig_ci.tsql.tables import Table, written_table
 from adfmig_ci.tsql.values import Binding, Value, derived
 
 COLUMN_MAPPING = "'delta.columnMapping.mode' = 'name'"
+_MANY_TABLES = 200
 _DEFAULTS = "'delta.feature.allowColumnDefaults' = 'supported'"
 _COLUMN = re.compile(r"(?!\d)(?:[\w.]|`[^`]*`)+")
 _LAYOUTS = ("DISTRIBUTION", "HEAP", "CLUSTERED", "PARTITION", "LOCATION", "DATA_COMPRESSION", "ORDER")
@@ -182,11 +183,18 @@ def _as_stored(value: Value, may_have_default: bool) -> Value:
     return value
 
 
-def create_from_query(context: Context, parts: Sequence[str], query: Query) -> list[Piece]:
-    table, query = defined_table(context, parts), _as_columns(context, query)
+def _may_meet_defaults(context: Context) -> bool:
+    """In any table of the script so far. Among many, yes is safe, and spares each statement a look at all."""
+    if len(context.reads) + sum(map(len, context.tables.maps)) > _MANY_TABLES:
+        return True
     sources = [context.tables.get(name) or context.schema.columns(name) for name in context.reads]
     sources += [columns for columns in context.tables.values() if columns]
-    may_have_defaults = any(not columns or any(c.default for c in columns) for columns in sources)
+    return any(not columns or any(c.default for c in columns) for columns in sources)
+
+
+def create_from_query(context: Context, parts: Sequence[str], query: Query) -> list[Piece]:
+    table, query = defined_table(context, parts), _as_columns(context, query)
+    may_have_defaults = _may_meet_defaults(context)
     if query.complete:
         query = query.converted(lambda _, value: _as_stored(value, may_have_defaults))
     else:
