@@ -193,7 +193,7 @@ def with_defaults(node: Node, parameters: Json, global_parameters: Json, item: A
             if not isinstance(step, str) or (inner := member(value, step)) is None:
                 break
             value, steps = inner, steps + 1
-        if value is not None:
+        if value is not None and (steps == len(path.steps) or isinstance(value, dict | list | str)):
             edits.append((path.prefix(steps), str(literal(value))))
     return edited(node, edits)
 

@@ -22,8 +22,8 @@ from adfmig_ci.report.model import FactoryReport, Reason, Row
 from adfmig_ci.report.survey import row_for, survey
 from adfmig_ci.rewrite.holds import Hold
 from adfmig_ci.rewrite.plan import Plan
-from adfmig_ci.rewrite.procedures import unwritten
 from adfmig_ci.rewrite.replacement import Replacement
+from adfmig_ci.rewrite.routines import unwritten
 from adfmig_ci.rewrite.tables import Claims
 
 _NOT_REWRITTEN = Reason(

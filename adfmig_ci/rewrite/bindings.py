@@ -9,7 +9,8 @@ from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import member
 from adfmig_ci.factory.expressions import Call, Literal, Node, parse_expression, path_of
-from adfmig_ci.rewrite.samples import Samples, assigned
+from adfmig_ci.rewrite.samples import Samples
+from adfmig_ci.rewrite.variants import assigned
 from adfmig_ci.tsql.holes import CLOSE, hole
 
 # People pass whole lists, quotes and all, into a literal of IN (...).

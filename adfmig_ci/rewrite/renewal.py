@@ -8,7 +8,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.edits import Patch
 from adfmig_ci.generated import ENVIRONMENTS, DatabricksFiles, Stale
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.procedures import plain_text
+from adfmig_ci.rewrite.routines import plain_text
 from adfmig_ci.rewrite.targets import unfit_for_warehouse
 from adfmig_ci.tsql.copies import renewed
 from adfmig_ci.tsql.refusal import Refusal

@@ -6,7 +6,7 @@ from adfmig_ci.factory.documents import Json, member, texts
 from adfmig_ci.factory.expressions import Path, parse, paths
 from adfmig_ci.factory.model import Resource
 from adfmig_ci.redaction import any_secret
-from adfmig_ci.rewrite.samples import assigned
+from adfmig_ci.rewrite.variants import assigned
 
 
 def exposes_secret(body: Json, activity: Activity, pipeline: Resource) -> bool:

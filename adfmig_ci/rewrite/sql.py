@@ -14,8 +14,8 @@ from adfmig_ci.rewrite.arguments import Argument
 from adfmig_ci.rewrite.batches import UNTYPED, Batch, Checked, Step
 from adfmig_ci.rewrite.bindings import Bindings, Template
 from adfmig_ci.rewrite.context import Context, database_of
-from adfmig_ci.rewrite.procedures import Computed
 from adfmig_ci.rewrite.replacement import Replacement, Target
+from adfmig_ci.rewrite.routines import Computed
 from adfmig_ci.rewrite.targets import (
     helper_call,
     helper_write,

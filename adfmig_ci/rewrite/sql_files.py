@@ -9,8 +9,8 @@ from adfmig_ci.redaction import holds_secret
 from adfmig_ci.report.model import Note
 from adfmig_ci.report.wording import counted, some
 from adfmig_ci.rewrite.context import Context
-from adfmig_ci.rewrite.procedures import LISTS
 from adfmig_ci.rewrite.replacement import Replacement
+from adfmig_ci.rewrite.routines import LISTS
 from adfmig_ci.rewrite.stamps import is_untouched, stamped
 from adfmig_ci.tsql.names import Name
 

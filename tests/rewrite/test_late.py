@@ -79,6 +79,20 @@ def test_a_later_block_sees_the_table_that_an_earlier_one_made(tmp_path, simulat
 GOOD, BAD = "SELECT TOP 1 Id FROM dbo.Orders", "SELECT Id FROM dbo.Orders FOR XML PATH"
 
 
+def calling(pipeline, passed, after=None):
+    reached = reference("Pipeline", pipeline)
+    return activity(
+        "Call", "ExecutePipeline", after, pipeline=reached, waitOnCompletion=True, parameters={"p": passed}
+    )
+
+
+def through_a_parent(*top):
+    """Pipelines that pass `p` on to Load, by way of one that has a default of its own."""
+    declared = {"p": {"type": "String", "defaultValue": "EU"}}
+    parent = {"activities": [calling("Load", f"@{P}")], "parameters": declared}
+    return {"Parent": parent, "Top": {"activities": list(top), "variables": {"v": {"type": "String"}}}}
+
+
 def starting(text):
     """Each way in which Git can show what `p`, or its member `sql`, will be."""
     declared = {"parameters": {"p": {"type": "String", "defaultValue": "placeholder"}}}
@@ -89,6 +103,7 @@ def starting(text):
         "default": factory(get, parameters={"p": {"defaultValue": text}}),
         "object": factory(lookup(f"@{P}.sql"), parameters={"p": {"defaultValue": {"SQL": text}}}),
         "caller": factory(get, pipeline={"Parent": {"activities": [call]}}, **declared),
+        "caller's caller": factory(get, pipeline=through_a_parent(calling("Parent", text)), **declared),
         "trigger": factory(get, trigger={"Daily": {"pipelines": [start]}}, **declared),
         "branch": factory(lookup(f"@if(true, {P}, '{quoted}')"), **declared),
         "variable": factory(
@@ -154,3 +169,36 @@ def test_a_literal_that_may_be_given_quotes_is_not_bound(tmp_path, test, passed)
             factory(get, parameters={"p": {"type": "String"}}, pipeline={"Parent": {"activities": [call]}}),
         )
     )
+
+
+def test_quotes_from_a_callers_caller_keep_their_meaning(tmp_path, simulator, orders):
+    get = lookup(f"SELECT COUNT(*) AS n FROM dbo.Orders WHERE Region = '@{{{P}}}'")
+    files = factory(
+        get,
+        reader("@activity('Get').output.firstRow.n"),
+        parameters={"p": {"type": "String"}},
+        pipeline=through_a_parent(calling("Parent", "EU' OR Region = 'US")),
+    )
+    run = simulator(migrate(tmp_path, files).folder).run("Top")
+    assert run["Call"].child["Call"].child["Use"].input["body"] == 2
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [calling("Parent", "@concat(")],
+        [
+            activity("Set", "SetVariable", variableName="v", value="@concat("),
+            calling("Parent", "@concat('a', variables('v'))", "Set"),
+        ],
+        [activity("Each", "ForEach", items="@json('[9]')", activities=[calling("Parent", "@item().sql")])],
+    ],
+)
+def test_a_callers_faulty_expression_holds_nothing(tmp_path, top):
+    files = factory(lookup(f"@{P}"), parameters={"p": {"type": "String"}}, pipeline=through_a_parent(*top))
+    assert migrate(tmp_path, files).result.statuses == {"Get": "migrated"}
+
+
+def test_a_member_of_a_number_is_only_unknown(tmp_path):
+    files = factory(lookup(f"@{P}.sql"), parameters={"p": {"defaultValue": 0}})
+    assert migrate(tmp_path, files).result.statuses == {"Get": "migrated"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from adfmig_ci.cutover.shadow.model import Harmful, Scope
 from adfmig_ci.jobs.lineage.evidence import Evidence, outline
-from adfmig_ci.rewrite.samples import MOST_VARIANTS, variants_of
+from adfmig_ci.rewrite.variants import MOST_VARIANTS, variants_of
 from adfmig_ci.tsql.words import GAP, Words
 
 
@@ -45,7 +45,7 @@ _BEFORE_A_BRACKET = _BEFORE_A_PART | _words(
 def require_reading(query: Any, scope: Scope, evidence: Evidence, *, is_tsql: bool) -> None:
     """A part that only a run knows may be a name, a value or a condition, but not a statement or a clause."""
     node = scope.value(query)
-    texts = [outline(each) for each in variants_of(node, scope.pipeline, depth=3)]
+    texts = [outline(each) for each in variants_of(node, scope.pipeline)]
     if len(texts) == MOST_VARIANTS:
         texts.append(GAP)
     if any(GAP in text for text in texts):  # what defaults, callers and triggers put there

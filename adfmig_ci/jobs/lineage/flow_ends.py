@@ -14,8 +14,9 @@ from adfmig_ci.factory.expressions import Node
 from adfmig_ci.factory.flows import Option, Script, ScriptError, parse_script, script_text
 from adfmig_ci.factory.model import Resource
 from adfmig_ci.factory.references import Reference, reference
-from adfmig_ci.jobs.lineage.mentions import ANYTHING, Mention, Mentions, Role, databases, read
+from adfmig_ci.jobs.lineage.mentions import Mention, Mentions, Role, databases
 from adfmig_ci.rewrite.datasets import qualified
+from adfmig_ci.rewrite.variants import ANYTHING, read_or_unknown
 
 _CHANGES_ROWS = ("deletable", "updateable", "upsertable")
 _MOST_FLOWLETS = 200  # uses of one, in one activity
@@ -38,7 +39,7 @@ class FlowEnds:
                 return
             for flow in flows:
                 script = self._script(flow)
-                parameters = flow_parameters(script, call.arguments, outer, read)
+                parameters = flow_parameters(script, call.arguments, outer, read_or_unknown)
                 for kind in "sources", "sinks", "transformations":
                     for stream in entries(flow.settings, kind):
                         if flowlet := section(stream, "flowlet"):

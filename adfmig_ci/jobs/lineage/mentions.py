@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from adfmig_ci.discovery.routes import Database, Route, Router
-from adfmig_ci.discovery.services import UNKNOWN
 from adfmig_ci.discovery.uses import Use
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, entries, member, section
@@ -13,11 +12,10 @@ from adfmig_ci.factory.model import Resource
 from adfmig_ci.factory.references import Reference, reference
 from adfmig_ci.rewrite.datasets import Bound, table_reference
 from adfmig_ci.rewrite.holds import Hold
+from adfmig_ci.rewrite.variants import ANYTHING, read_or_unknown
 
 # A table that is read, written or both; T-SQL that only reads, any T-SQL, Databricks SQL; a procedure.
 Role = Literal["source", "sink", "both", "query", "tsql", "databricks", "call"]
-
-ANYTHING = values.literal(UNKNOWN)
 
 
 class Mention(NamedTuple):
@@ -25,13 +23,6 @@ class Mention(NamedTuple):
     role: Role
     text: Node
     arguments: Callable[[], Mapping[str, Node]] = dict  # of a procedure; seldom needed, so read late
-
-
-def read(value: Any) -> Node:
-    try:
-        return values.read(value)
-    except ExpressionError:
-        return ANYTHING
 
 
 def sink_role(behavior: Node) -> Role:
@@ -45,8 +36,8 @@ def _call(database: Database | None, name: Any, given: Json) -> Mention:
     return Mention(
         database,
         "call",
-        read(name),
-        lambda: {key: read(member(each, "value")) for key, each in passed.items()},
+        read_or_unknown(name),
+        lambda: {key: read_or_unknown(member(each, "value")) for key, each in passed.items()},
     )
 
 
@@ -73,7 +64,9 @@ class Mentions:
                 dataset = reference(section(settings, "dataset"), "dataset")
                 yield from self._source(database, dataset, section(settings, "source"), "tsql")
             elif kind == "script" and isinstance(blocks := member(settings, "scripts"), list):
-                yield from (Mention(database, "tsql", read(member(each, "text"))) for each in blocks)
+                yield from (
+                    Mention(database, "tsql", read_or_unknown(member(each, "text"))) for each in blocks
+                )
             elif name := member(settings, "storedProcedureName"):
                 yield _call(database, name, settings)
             else:
@@ -85,17 +78,19 @@ class Mentions:
         if name := member(given, "sqlReaderStoredProcedureName"):
             yield _call(database, name, given)
         elif query := values.unwrapped(member(given, "sqlReaderQuery") or member(given, "query")):
-            yield Mention(database, role, read(query))
+            yield Mention(database, role, read_or_unknown(query))
         else:
             yield from self.tables(database, "source", dataset)
 
     def _sink(self, database: Database | None, dataset: Reference, given: Json) -> Iterator[Mention]:
         if script := values.unwrapped(member(given, "preCopyScript")):
-            yield Mention(database, "tsql", read(script))
+            yield Mention(database, "tsql", read_or_unknown(script))
         if name := member(given, "sqlWriterStoredProcedureName"):
             yield _call(database, name, given)
         else:
-            yield from self.tables(database, sink_role(read(member(given, "writeBehavior"))), dataset)
+            yield from self.tables(
+                database, sink_role(read_or_unknown(member(given, "writeBehavior"))), dataset
+            )
 
     def tables(self, database: Database | None, role: Role, dataset: Reference) -> Iterator[Mention]:
         """Of each dataset that has the name."""

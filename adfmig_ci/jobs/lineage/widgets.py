@@ -17,7 +17,8 @@ from adfmig_ci.factory.documents import member, section
 from adfmig_ci.factory.expressions import Call, Literal, Node, paths
 from adfmig_ci.factory.model import Factory
 from adfmig_ci.generated import HELPER, is_tagged
-from adfmig_ci.jobs.lineage.mentions import ANYTHING, Mention, Role, read, sink_role
+from adfmig_ci.jobs.lineage.mentions import Mention, Role, sink_role
+from adfmig_ci.rewrite.variants import ANYTHING, read_or_unknown
 
 Widgets = Mapping[str, Node]  # by name in lower case
 
@@ -74,7 +75,7 @@ def calls_of(
     """What reaches a notebook or the helper pipeline, through the child pipeline of a staged activity too."""
     given = section(activity.settings, "baseParameters") or section(activity.settings, "parameters")
     called = str(member(activity.settings, "pipeline", "referenceName"))
-    widgets = {name.lower(): _bound(read(value), outer) for name, value in given.items()}
+    widgets = {name.lower(): _bound(read_or_unknown(value), outer) for name, value in given.items()}
     if activity.type == "DatabricksNotebook" or called.lower() == HELPER:
         yield activity, widgets
     elif activity.type == "ExecutePipeline" and depth < _MOST_CHILDREN_DEEP:

@@ -12,8 +12,8 @@ from adfmig_ci.report.model import LATE, Note
 from adfmig_ci.rewrite.arguments import Argument, bind_argument
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.holds import Hold, allow_only, fixed_object, not_one_result
-from adfmig_ci.rewrite.procedures import Computed, Source
 from adfmig_ci.rewrite.replacement import Replacement, Target
+from adfmig_ci.rewrite.routines import Computed, Source
 from adfmig_ci.rewrite.sql import NO_SUCH_RESULT, Sql
 from adfmig_ci.rewrite.targets import helper_write, in_notebook, may_call, needs_notebook, notebook_call
 from adfmig_ci.tsql.names import Name, name_parts, parse_name

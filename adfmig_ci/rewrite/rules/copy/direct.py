@@ -1,6 +1,7 @@
 """The direct form: one notebook reads the source and writes the sink."""
 
 from collections.abc import Sequence, Set
+from functools import partial
 
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member
@@ -50,14 +51,11 @@ def rewrite(copy: Copy) -> Replacement:
     if copy.sink.sql and member(copy.use.activity.body, "policy", "retry") not in (None, 0):
         own["loadId"] = values.expression("guid()")  # the same for each retry
     replacement = copy.on_notebook(source, sink, Side(own))._replace(lacks=lacks)
-    if copy.other or copy.context.settings.compute != "warehouse":
+    if copy.other:
         return replacement
-    try:
-        if translator is None:
-            raise warehouse.NotPlain("an expression gives its mappings")
-        return replacement._replace(target=warehouse.within(copy, source, sink, chosen, conversion))
-    except warehouse.NotPlain as why:
-        return replacement._replace(notes=[*replacement.notes, why.note])
+    call = partial(warehouse.within, copy, source, sink, chosen, conversion)
+    unless = "an expression gives its mappings" if translator is None else None
+    return warehouse.if_possible(copy, replacement, call, unless)
 
 
 def require_file_types(columns: Sequence[Column] | None, *kinds: Kind) -> None:

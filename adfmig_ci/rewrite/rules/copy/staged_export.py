@@ -1,5 +1,7 @@
 """A staged export: Databricks fills staging, and the original Copy delivers that."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from adfmig_ci.factory import values
@@ -23,6 +25,9 @@ from adfmig_ci.tsql.names import name_parts
 _EXPORT, _ROWS = "Export rows", "rows.parquet"
 _OF_FILES = {"location", "folderPath", "fileName", "format"}
 _READ = {"type": "AzureBlobFSReadSettings", "recursive": False, "enablePartitionDiscovery": False}
+_READ_PARTS = _READ | {"wildcardFileName": "part-*"}
+_NOTEBOOKS_TRANSLATOR = values.expression(f"{output_of(_EXPORT)}.runOutput.translator")
+_UNNAMED = "Git does not show the names of its columns and its file"
 _FILE_NAME = Note(
     "file-name", "Its dataset names no file, so ADF derives the name from the staged file's: check one run."
 )
@@ -37,51 +42,46 @@ def rewrite(copy: Copy, child: Child) -> Replacement:
     translator, names = mappings.fixed(given), [each.name for each in source.columns or ()]
     is_file = bool(dataset.resource.settings.keys() & _OF_FILES) or "storeSettings" in sink
     pairs = ends(translator or {})
-    mapped = [Column(str(end.get("name")), kind) for end, _ in pairs if (kind := mappings.interim(end))]
-    copied = [
-        each
-        for each in source.columns or ()
-        if not pairs or each.name in (end.get("name") for end, _ in pairs)
-    ]
-    require_file_types([*mapped, *copied], Kind.OFFSET, *[Kind.TIME] * is_file)
+    require_file_types(_copied(source, [end for end, _ in pairs]), Kind.OFFSET, *[Kind.TIME] * is_file)
     file, notes = _staged_file(copy, source, dataset) if is_file else (_ROWS, [])
     notes += [_CREATED_TYPES] * (sink.get("tableOption") not in (None, "none"))
-    plain = copy.on_notebook(source._replace(notes=[*source.notes, *notes]))._replace(lacks={"filesread"})
+    plain = copy.on_notebook(source).noting(*notes)._replace(lacks={"filesread"})
     # Otherwise only the notebook sees the columns, and gives the translator.
     is_settled = translator is not None and (
         pairs or (names and not any(map(NOT_IN_PARQUET_NAMES.search, names)))
     )
     chosen, onward = through_staging(translator or {}, names, has_header=True)
 
-    def replacing(plain: Replacement, export: Json, staging: Json, **store: str) -> Replacement:
-        ending = {
-            "source": {"type": "ParquetSource", "storeSettings": _READ | store},
-            "sink": child.parameters.inside(_after_files(sink, merges=is_file and bool(store))),
-            "translator": values.all_escaped(onward)
-            if is_settled
-            else values.expression(f"{output_of(_EXPORT)}.runOutput.translator"),
-        }
-        work = [
-            Work(_EXPORT, "Exports the rows to staging.", export),
-            moved_copy(copy, child, ending, None, staging),
-        ]
-        return child.replacing(plain, STAGED, work, output_of(work[-1].name))
+    call = partial(warehouse.export, copy, source, chosen)
+    plain = warehouse.if_possible(copy, plain, call, None if is_settled and file == _ROWS else _UNNAMED)
+    if plain.target.notebook:
+        widgets = mappings.widgets(chosen, {}) if is_settled else _unsettled(given, dataset)
+        own = child.parameters.inside({"stagedFile": file} | widgets)
+        export, staging = child.notebook(plain.target, own | STAGING), child.staging(own["stagedFile"])
+    else:
+        export, staging = on_warehouse(plain, child, found("url")), child.staging()
+    has_parts = not plain.target.notebook  # plain SQL cannot name its file
+    ending = {
+        "source": {"type": "ParquetSource", "storeSettings": _READ_PARTS if has_parts else _READ},
+        "sink": child.parameters.inside(_after_files(sink, merges=is_file and has_parts)),
+        "translator": values.all_escaped(onward) if is_settled else _NOTEBOOKS_TRANSLATOR,
+    }
+    deliver = moved_copy(copy, child, ending, None, staging)
+    work = [Work(_EXPORT, "Exports the rows to staging.", export), deliver]
+    return child.replacing(plain, STAGED, work, output_of(deliver.name))
 
-    try:
-        if copy.context.settings.compute == "warehouse":
-            if not is_settled or file != _ROWS:
-                raise warehouse.NotPlain("Git does not show the names of its columns and its file")
-            plain = plain._replace(target=warehouse.export(copy, source, chosen))
-            export = on_warehouse(plain, child, found("url"))
-            return replacing(plain, export, child.staging(), wildcardFileName="part-*")
-    except warehouse.NotPlain as why:
-        plain = plain._replace(notes=[*plain.notes, why.note])
+
+def _copied(source: Side, mapped: Sequence[Json]) -> list[Column]:
+    """With the types that the mappings give them, and with those of the source."""
+    names = [end.get("name") for end in mapped]
+    typed = [Column(str(end.get("name")), kind) for end in mapped if (kind := mappings.interim(end))]
+    return typed + [each for each in source.columns or () if not mapped or each.name in names]
+
+
+def _unsettled(translator: Any, dataset: Bound) -> Json:
+    """The widgets from which the notebook works out the mappings."""
     header = dataset.value("firstRowAsHeader") or values.literal(dataset.resource.type != "DelimitedText")
-    unsettled = {"translator": as_json(given or {}), "firstRowAsHeader": as_text(header)}
-    own = child.parameters.inside(
-        {"stagedFile": file} | (mappings.widgets(chosen, {}) if is_settled else unsettled)
-    )
-    return replacing(plain, child.notebook(plain.target, own | STAGING), child.staging(own["stagedFile"]))
+    return {"translator": as_json(translator or {}), "firstRowAsHeader": as_text(header)}
 
 
 def _after_files(sink: Json, merges: bool) -> Json:
@@ -108,11 +108,7 @@ def _staged_file(copy: Copy, source: Side, dataset: Bound) -> tuple[Any, list[No
     if not stem and "sourceTable" in source.widgets and "sourceTsql" not in source.widgets:
         name = table_reference(copy.source.dataset)
         text = values.fixed_text(name)
-        stem = (
-            [".".join(name_parts(text))]
-            if text
-            else [values.read(f"@replace(replace({name}, '[', ''), ']', '')")]
-        )
-    return as_text(
-        values.joined([*(stem or ["data_", values.read("@guid()")]), ".parquet"])
-    ), [] if own else [_FILE_NAME]
+        bare = f"@replace(replace({name}, '[', ''), ']', '')"
+        stem = [".".join(name_parts(text)) if text else values.read(bare)]
+    file = values.joined([*(stem or ["data_", values.read("@guid()")]), ".parquet"])
+    return as_text(file), [] if own else [_FILE_NAME]

@@ -1,6 +1,8 @@
 """A staged load: the original Copy fills staging, and Databricks loads that."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, entries, member
@@ -14,14 +16,25 @@ from adfmig_ci.rewrite.rules.copy.settings import as_json
 from adfmig_ci.rewrite.rules.copy.steps import STAGING, moved_copy, on_warehouse
 from adfmig_ci.rewrite.staged.child import Child, Work, beside_staging, found, output_of
 from adfmig_ci.runtime.conversions import Conversion
-from adfmig_ci.runtime.mappings import NOT_IN_PARQUET_NAMES, conversion_of, ends
+from adfmig_ci.runtime.mappings import NOT_IN_PARQUET_NAMES, Mapping, conversion_of, ends
 from adfmig_ci.tsql.definitions import Column
 
+_LOAD = "Load rows"
+_HIDDEN_FILES = "it must pass over hidden files, as Synapse did"
 _NAMES = Note(
     "column-names",
     "It has no fixed mappings, and ADF stages no column whose name has a space or one of ,;{}()=."
     " The Copy fails if the source has such a column, until it is mapped.",
 )
+
+
+class _Mapped(NamedTuple):
+    """The Copy's translator, parted at staging."""
+
+    to_staging: Json  # the translator of the Copy that stages
+    columns: list[Column]  # those that it stages with a type
+    onward: list[Mapping]  # from staging to the table
+    conversion: Json
 
 
 def rewrite(copy: Copy, child: Child) -> Replacement:
@@ -31,46 +44,44 @@ def rewrite(copy: Copy, child: Child) -> Replacement:
     is_text = copy.source.dataset.resource.type == "DelimitedText"
     sink = table_sink.sink(copy, Side({}), is_text=is_text, is_staged=True)
     translator = mappings.fixed(given)
-    onward, chosen = mappings.into_staging(translator or {}, is_text, "tableOption" in sink.widgets)
-    staged = [Column(end["name"], kind) for _, end in ends(onward) if (kind := mappings.interim(end))]
-    conversion = conversion_of(translator or {})
-    if len(staged) < len(chosen) or not chosen:  # ADF converts only what is mapped with a type
-        Conversion.of(conversion).require_known()
-    is_by_name = translator is not None and not chosen
-    known = mappings.declared(copy.source.dataset.resource) if is_by_name else staged
-    mappings.require_rules(known, sink.columns, chosen, conversion)
+    mapped = _mapped(copy, translator, sink, is_text)
     is_own_reader = table_sink.reads_files_itself(copy)
-    parquet = _parquet_sink(source, keeps_names=is_own_reader)
-    stage = moved_copy(
-        copy,
-        child,
-        {"sink": parquet},
-        given if translator is None else values.all_escaped(onward),
-        child.staging(),
-    )
-    plain = copy.on_notebook(
-        sink._replace(notes=[*sink.notes, *(() if chosen else _unmapped_names(copy, sink))])
-    )
-    plain, result = plain._replace(lacks={"fileswritten"}), output_of(stage.name)
-    name, about = "Load rows", "Loads them into the catalog."
-    try:
-        if copy.context.settings.compute == "warehouse":
-            if is_own_reader and not copy.source.dataset.value("location", "fileName"):
-                raise warehouse.NotPlain("it must pass over hidden files, as Synapse did")
-            plain = plain._replace(target=warehouse.load(copy, sink, staged, chosen, conversion))
-            load = on_warehouse(plain, child, found("url"), f"coalesce({result}?.rowsCopied, 0)")
-            return child.replacing(plain, STAGED, [stage, Work(name, about, load)], result)
-    except warehouse.NotPlain as why:
-        plain = plain._replace(notes=[*plain.notes, why.note])
-    own = mappings.widgets(chosen, conversion) | {
-        "translator": child.parameters.inside(as_json(given), "translator") if translator is None else None,
-        "staged": values.expression(f"string({result})"),
-        "logUrl": beside_staging() if "logUrl" in sink.widgets else None,
-        "loadedBySynapse": "true" if is_own_reader else None,
-        "loadId": values.expression("pipeline().RunId") if child.retries else None,
-    }
-    load = child.notebook(plain.target, own | STAGING)
-    return child.replacing(plain, STAGED, [stage, Work(name, about, load)], f"{output_of(name)}.runOutput")
+    parquet = {"sink": _parquet_sink(source, keeps_names=is_own_reader)}
+    to_staging = given if translator is None else values.all_escaped(mapped.to_staging)
+    stage = moved_copy(copy, child, parquet, to_staging, child.staging())
+    copied = output_of(stage.name)
+    notes = [] if mapped.onward else list(_unmapped_names(copy, sink))
+    plain = copy.on_notebook(sink).noting(*notes)._replace(lacks={"fileswritten"})
+
+    call = partial(warehouse.load, copy, sink, mapped.columns, mapped.onward, mapped.conversion)
+    reads_folder = is_own_reader and not copy.source.dataset.value("location", "fileName")
+    plain = warehouse.if_possible(copy, plain, call, _HIDDEN_FILES if reads_folder else None)
+    if plain.target.notebook:
+        own = mappings.widgets(mapped.onward, mapped.conversion) | {
+            "translator": child.parameters.inside(as_json(given), "translator")
+            if translator is None
+            else None,
+            "staged": values.expression(f"string({copied})"),
+            "logUrl": beside_staging() if "logUrl" in sink.widgets else None,
+            "loadedBySynapse": "true" if is_own_reader else None,
+            "loadId": values.expression("pipeline().RunId") if child.retries else None,
+        }
+        load, result = child.notebook(plain.target, own | STAGING), f"{output_of(_LOAD)}.runOutput"
+    else:
+        load, result = on_warehouse(plain, child, found("url"), f"coalesce({copied}?.rowsCopied, 0)"), copied
+    return child.replacing(plain, STAGED, [stage, Work(_LOAD, "Loads them into the catalog.", load)], result)
+
+
+def _mapped(copy: Copy, translator: Json | None, sink: Side, is_text: bool) -> _Mapped:
+    to_staging, onward = mappings.into_staging(translator or {}, is_text, "tableOption" in sink.widgets)
+    columns = [Column(end["name"], kind) for _, end in ends(to_staging) if (kind := mappings.interim(end))]
+    conversion = conversion_of(translator or {})
+    if len(columns) < len(onward) or not onward:  # ADF converts only what is mapped with a type
+        Conversion.of(conversion).require_known()
+    is_by_name = translator is not None and not onward
+    known = mappings.declared(copy.source.dataset.resource) if is_by_name else columns
+    mappings.require_rules(known, sink.columns, onward, conversion)
+    return _Mapped(to_staging, columns, onward, conversion)
 
 
 def _parquet_sink(source: Json, keeps_names: bool) -> Json:

@@ -1,12 +1,11 @@
 """A Copy's part in the catalog as plain SQL, for `compute: warehouse`. Git must show its columns."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json
-from adfmig_ci.report.model import Note
-from adfmig_ci.rewrite.replacement import Target
+from adfmig_ci.rewrite.replacement import Replacement, Target
 from adfmig_ci.rewrite.rules.copy.ends import Copy, Side
 from adfmig_ci.rewrite.targets import helper_write, in_notebook, needs_notebook
 from adfmig_ci.runtime import ActivityError
@@ -31,9 +30,19 @@ _OUTPUT = (
 
 
 class NotPlain(Exception):
-    @property
-    def note(self) -> Note:
-        return in_notebook(str(self))
+    """Why a notebook must do it."""
+
+
+def if_possible(
+    copy: Copy, plain: Replacement, call: Callable[[], Target], unless: str | None
+) -> Replacement:
+    """`plain` with the helper's `call` in place of its notebook, or with a note that says why not."""
+    if not copy.sql.prefers_warehouse:
+        return plain
+    try:
+        return plain.noting(in_notebook(unless)) if unless else plain._replace(target=call())
+    except NotPlain as why:
+        return plain.noting(in_notebook(str(why)))
 
 
 def within(copy: Copy, source: Side, sink: Side, chosen: Sequence[Mapping], conversion: Json) -> Target:
@@ -102,11 +111,8 @@ def _call(copy: Copy, statements: Sequence[str], source: Side, result: str | Non
 
 def _columns(side: Side) -> Sequence[Column]:
     for name, value in side.widgets.items():
-        if (
-            name not in _PLAIN
-            and not name.startswith("statement_")
-            and not (name in _FIXED_JSON and isinstance(value, str))
-        ):
+        is_fixed_json = name in _FIXED_JSON and isinstance(value, str)
+        if not (name in _PLAIN or name.startswith("statement_") or is_fixed_json):
             raise NotPlain(f"its parameter {name} is no plain SQL")
     if side.batch and side.batch.translation and side.batch.translation.calls:
         raise NotPlain("it calls a procedure")
