@@ -13,10 +13,10 @@ from adfmig_ci.factory.layout import DATABRICKS
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.graphs import reachable
 from adfmig_ci.runtime import layout
-from adfmig_ci.tsql.calls import COPY_START, read_file
+from adfmig_ci.tsql.calls import COPY_START, called_by, read_file
 from adfmig_ci.tsql.copies import Copy, copies
 from adfmig_ci.tsql.names import Name, parse_name
-from adfmig_ci.tsql.procedures import called_by, is_scaffold
+from adfmig_ci.tsql.procedures import is_scaffold
 from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.user_functions import is_function, needs_of_file

@@ -92,16 +92,7 @@ class Deployment:
         self._migrated = gate.migrated_activities(factory, self._scope)
         if self._migrated and request.include and ("pipeline", HELPER) in everything:  # it shares the map
             self._scope = chosen(everything, [*request.include, f"pipeline/{HELPER}"], request.exclude)
-        outcome.problems += gate.unwritten(factory, self._migrated)
-        if target.map and (self._migrated or request.only == "databricks"):
-            outcome.problems += missing_values(target)
-            if target.entry and target.name not in target.map:
-                outcome.notes.append(
-                    f"The map names no factory, so {outcome.factory} gets the top-level catalogs."
-                )
-            outcome.problems += foreign_storage(target, request.cloud) if id else ()
-        if any(file.lower().startswith("adfcdc/") for file in site.others):
-            outcome.notes.append("Change data capture resources (adfcdc/) are not deployed.")
+        self._judge_files()
 
         self._arm: LiveFactory | None = None
         self._rounds: list[list[Write]] = []
@@ -115,21 +106,39 @@ class Deployment:
         self._databricks = None if outcome.problems or request.only == "factory" else self._plan_databricks()
         outcome.rows += factory_rows
 
-        about = {
-            "name": outcome.factory,
-            "at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            "commit": estate.commit,
-            "environment": target.label,
-            "factory_id": self._arm and str(id),
-            "arm_endpoint": self._arm and request.cloud.endpoint,
-            "workspace": self._databricks and self._databricks[0].host,
-        }
-        self._receipt = Receipt.for_deployment(path, about)
+        self._receipt = self._open_receipt(path, estate.commit)
         outcome.rows += rows_for_stopped(self._receipt) if self._arm else ()
         # A killed deployment leaves them so, and its receipt may have gone with its machine.
         if idle := some([each for each in self._idle if not self._receipt.has_stopped(each)], 9):
             outcome.notes.append(f"These triggers stay stopped, though Git has them started: {idle}.")
         outcome.notes[:], outcome.problems[:] = dict.fromkeys(outcome.notes), dict.fromkeys(outcome.problems)
+
+    def _judge_files(self) -> None:
+        """What Git alone shows, before either service is asked."""
+        outcome, request, target = self.outcome, self._request, self._target
+        outcome.problems += gate.unwritten(self._factory, self._migrated)
+        if target.map and (self._migrated or request.only == "databricks"):
+            outcome.problems += missing_values(target)
+            if target.entry and target.name not in target.map:
+                outcome.notes.append(
+                    f"The map names no factory, so {outcome.factory} gets the top-level catalogs."
+                )
+            outcome.problems += foreign_storage(target, request.cloud) if request.factory_id else ()
+        if any(file.lower().startswith("adfcdc/") for file in self._factory.site.others):
+            outcome.notes.append("Change data capture resources (adfcdc/) are not deployed.")
+
+    def _open_receipt(self, path: Path, commit: str | None) -> Receipt:
+        request = self._request
+        about = {
+            "name": self.outcome.factory,
+            "at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "commit": commit,
+            "environment": self._target.label,
+            "factory_id": self._arm and str(request.factory_id),
+            "arm_endpoint": self._arm and request.cloud.endpoint,
+            "workspace": self._databricks and self._databricks[0].host,
+        }
+        return Receipt.for_deployment(path, about)
 
     def _plan_factory(self, arm: LiveFactory) -> None:
         outcome, request = self.outcome, self._request

@@ -12,6 +12,7 @@ from adfmig_ci.factory.model import Factory
 from adfmig_ci.git.objects import read_within_limit
 from adfmig_ci.git.repository import Repository, find_repository
 from adfmig_ci.git.trees import Folder, Tree
+from adfmig_ci.report.wording import some
 from adfmig_ci.settings import FILE, Configuration, Settings
 
 # Freeing a factory takes a tenth of the time of scanning it. Kept here, the last one is never freed.
@@ -145,5 +146,4 @@ def _import_first(path: str, tree: Tree | None = None, prefix: str = "") -> Prob
 
 
 def _but_only(sites: Sequence[Site]) -> str:
-    names = [site.name for site in sites]
-    return f"No factory has that name. Use one of: {', '.join(names[:40])}{', ...' * (len(names) > 40)}."
+    return f"No factory has that name. Use one of: {some([site.name for site in sites], 40)}."

@@ -1,6 +1,6 @@
 """Decides what becomes of each use in a factory, and gathers the patches and new files that follow."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from adfmig_ci.rewrite.staged.finder import finder
 from adfmig_ci.rewrite.tables import Claim, Claims, claims_of
 from adfmig_ci.rewrite.targets import is_hasty
 
+Outcomes = dict[Activity, Replacement | Hold]
+
 _RUNNING = "Set `cluster` to a running one."
 _PER_ITERATION = Note("cluster-per-iteration", f"Each iteration of its loop starts a cluster. {_RUNNING}")
 _SHORT_TIMEOUT = Note("cluster-timeout", f"Its timeout may pass while a cluster starts. {_RUNNING}")
@@ -53,14 +55,7 @@ def plan(judged: Sequence[tuple[Use, Replacement | Hold]], context: Context) -> 
     environments, outcomes = context.environments, {use.activity: outcome for use, outcome in judged}
     claims = _hold_namesake_tables(outcomes, context, environments)
 
-    patches = {}
-    for pipeline in dict.fromkeys(use.pipeline for use, _ in judged):
-        here = {each: outcomes[each] for each in pipeline.activities if each in outcomes}
-        patch, holds = pipeline_patch(pipeline, _replacements(here))
-        outcomes |= holds
-        if patch:
-            patches[pipeline.file] = patch
-
+    patches = _patches((use.pipeline for use, _ in judged), outcomes)
     replaced = _replacements(outcomes)
     if not replaced and not environments.existing:
         return Plan(outcomes, claims=claims)
@@ -86,13 +81,23 @@ def plan(judged: Sequence[tuple[Use, Replacement | Hold]], context: Context) -> 
     return Plan(outcomes, patches, files, notes, claims)
 
 
-def _replacements(outcomes: Mapping[Activity, Replacement | Hold]) -> dict[Activity, Replacement]:
+def _patches(pipelines: Iterable[Resource], outcomes: Outcomes) -> dict[str, Patch]:
+    """By file. Holds the activities whose readers would get another value."""
+    patches = {}
+    for pipeline in dict.fromkeys(pipelines):
+        here = {each: outcomes[each] for each in pipeline.activities if each in outcomes}
+        patch, holds = pipeline_patch(pipeline, _replacements(here))
+        outcomes.update(holds)
+        if patch:
+            patches[pipeline.file] = patch
+    return patches
+
+
+def _replacements(outcomes: Outcomes) -> dict[Activity, Replacement]:
     return {activity: each for activity, each in outcomes.items() if isinstance(each, Replacement)}
 
 
-def _hold_namesake_tables(
-    outcomes: dict[Activity, Replacement | Hold], context: Context, environments: Environments
-) -> list[Claim]:
+def _hold_namesake_tables(outcomes: Outcomes, context: Context, environments: Environments) -> list[Claim]:
     """Holds what uses a table that two databases have, and gives all the tables that the factory names."""
     claim = partial(claims_of, factory=context.factory.site.name, settings=context.settings)
     used = {

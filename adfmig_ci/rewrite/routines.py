@@ -12,9 +12,9 @@ from adfmig_ci.report.model import Reason
 from adfmig_ci.report.wording import some
 from adfmig_ci.rewrite.stamps import is_untouched
 from adfmig_ci.runtime.layout import list_file, listed_for, tsql_calls, tsql_file
+from adfmig_ci.tsql.definitions import Parameter
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.procedures import (
-    Parameter,
     Procedure,
     is_scaffold,
     signature,

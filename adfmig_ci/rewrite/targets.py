@@ -15,6 +15,7 @@ from adfmig_ci.report.model import Note
 from adfmig_ci.rewrite.context import Context
 from adfmig_ci.rewrite.holds import Hold, fixed_object
 from adfmig_ci.rewrite.replacement import Target
+from adfmig_ci.rewrite.staged import activities
 from adfmig_ci.tsql.blocks import as_block, has_temporary_table
 from adfmig_ci.tsql.calls import returns_rows
 from adfmig_ci.tsql.names import Name
@@ -69,8 +70,7 @@ def helper_call(
         "retry": policy["retry"],
         "retryIntervalSeconds": policy["retryIntervalInSeconds"],
     }
-    call = {"pipeline": pointing_to("Pipeline", HELPER), "waitOnCompletion": True, "parameters": parameters}
-    body = {"type": "ExecutePipeline", "policy": {"secureInput": False}, "typeProperties": call}
+    body = {"type": "ExecutePipeline", "policy": {"secureInput": False}} | activities.call(HELPER, parameters)
     return Target(body, ("pipelineReturnValue", "result"))
 
 

@@ -13,7 +13,7 @@ from adfmig_ci.runtime.mappings import Mapping
 from adfmig_ci.tsql.datatypes import MOMENTS, STRINGS, Kind, Type
 from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.names import quoted, string
-from adfmig_ci.tsql.values import Value, failure
+from adfmig_ci.tsql.values import Value, failure, held
 
 # What PolyBase makes of a value that is missing from text. It refuses the row where that is a decimal.
 _TYPE_DEFAULTS = {
@@ -90,7 +90,7 @@ def value_of(columns: Sequence[Column], name: str | int) -> Value:
     sql = quoted(column.name)
     if column.type.name == "any_timestamp":  # which may have no time zone
         sql = f"CAST({sql} AS TIMESTAMP)"
-    return Value(sql, column.type, collated=column.type.kind in STRINGS)
+    return held(sql, column.type)
 
 
 def converted(value: Value, column: Column, mapping: Mapping, conversion: Conversion) -> Filled:

@@ -51,7 +51,7 @@ class FileParameter(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        return _unquoted(self.name)
+        return unquoted(self.name)
 
     @property
     def tsql_type(self) -> Type:
@@ -84,19 +84,19 @@ def masked(text: str) -> str:
     return _OPAQUE.sub(mask, text)
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     return word[1:-1].replace("``", "`") if word.startswith("`") else word
 
 
 def _bare(word: str) -> str:
-    return _unquoted(word).lower()
+    return unquoted(word).lower()
 
 
 def name_of(text: str) -> Name:
     return Name.of([_bare(word) for word in re.findall(_WORD, text)])
 
 
-def _list(mask: str, start: int) -> tuple[list[tuple[int, int]], int]:
+def item_spans(mask: str, start: int) -> tuple[list[tuple[int, int]], int]:
     """The spans of the items in the parenthesis that opens before `start`, and where it ends."""
     spans, depth = [], 0
     for match in re.compile("[(),]").finditer(mask, start):
@@ -133,7 +133,7 @@ def read_file(name: Name, text: str, line: int = 1) -> File:
 
 def read_declarations(text: str, mask: str, start: int) -> tuple[list[FileParameter] | None, int]:
     """Those in the parenthesis that opens before `start` (None if one is malformed), and where it ends."""
-    spans, end = _list(mask, start)
+    spans, end = item_spans(mask, start)
     parameters = []
     for span in spans:
         if not (match := _PARAMETER.fullmatch(mask, *span)):
@@ -176,7 +176,7 @@ def expanded(
     mask, parts, position, length = masked(text), [], 0, len(text)
     made = {} if made is None else made
     for match, name in _calls(text, mask):
-        spans, end = _list(mask, match.end())
+        spans, end = item_spans(mask, match.end())
         arguments = []
         for start, stop in spans:
             label = _LABEL.match(mask, start, stop)

@@ -8,7 +8,7 @@ from adfmig_ci.tsql.context import Context
 from adfmig_ci.tsql.datatypes import INT, MAX, Kind, Type, varchar
 from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.layout import block
-from adfmig_ci.tsql.names import Name, quoted, string
+from adfmig_ci.tsql.names import Name, string
 from adfmig_ci.tsql.operands import CATALOG_ID, FOLDED_NAME
 from adfmig_ci.tsql.rows import Item, Query
 from adfmig_ci.tsql.tables import in_own_database
@@ -70,8 +70,7 @@ _VIEWS["sys.sysobjects"] = _VIEWS["dbo.sysobjects"]
 
 
 def information_schema(context: Context, view: str) -> str:
-    catalog = f"{quoted(context.schema.catalog)}." if context.schema.catalog else ""
-    return f"{catalog}information_schema.{view}"
+    return f"{context.schema.prefix}information_schema.{view}"
 
 
 def catalog_view(context: Context, parts: Sequence[str]) -> Query | None:

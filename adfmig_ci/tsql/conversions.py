@@ -57,7 +57,7 @@ def convert(
         return _to_text(context, value, target, style, safe)
     if kind in NUMBERS and (source.kind in NUMBERS or source.kind in (Kind.BIT, Kind.TEXT)):
         return _to_number(context, value, target, safe)
-    if kind in NUMBERS and source.name in ("datetime", "smalldatetime"):
+    if kind in NUMBERS and source.legacy:
         days = f"(unix_millis({value.sql}) + 2208988800000) / 86400000D"
         return _to_number(
             context, Value(f"round({days})" if kind is Kind.INTEGER else days, FLOAT), target, safe

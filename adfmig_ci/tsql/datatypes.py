@@ -69,6 +69,11 @@ class Type(NamedTuple):
         return self.name in ("char", "nchar", "binary")
 
     @property
+    def legacy(self) -> bool:
+        """The two older types of a date with its time, which count days from 1900."""
+        return self.name in ("datetime", "smalldatetime")
+
+    @property
     def databricks(self) -> str:
         if self.kind in STRINGS:
             return f"STRING COLLATE {COLLATION}"

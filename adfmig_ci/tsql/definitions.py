@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from adfmig_ci.tsql.cursor import Cursor
@@ -90,7 +91,7 @@ def _constraint(cursor: Cursor, table: Table) -> Sequence[Token]:
     first, rest = cursor.peek(), cursor.rest()
     if any(token.key == "SELECT" for token in rest):
         raise bad_syntax(first.line, "expected a semicolon before SELECT")
-    negated = [token for before, token in zip(rest, rest[1:], strict=False) if before.key == "NOT"]  # noqa: RUF007
+    negated = [token for before, token in pairwise(rest) if before.key == "NOT"]
     hint = first.key == "INDEX" and all(token.key != "UNIQUE" for token in rest)
     if not hint and all(token.key != "ENFORCED" for token in negated):
         what = f"{first.key} constraint" if first.key in _CONSTRAINTS else "column option"

@@ -11,7 +11,7 @@ from sqlglot import exp
 from adfmig_ci.tsql.context import Batch, Context, Variable
 from adfmig_ci.tsql.conversions import convert
 from adfmig_ci.tsql.cursor import Cursor
-from adfmig_ci.tsql.datatypes import STRINGS, UNKNOWN, VAGUE, Type, read_type
+from adfmig_ci.tsql.datatypes import UNKNOWN, VAGUE, Type, read_type
 from adfmig_ci.tsql.definitions import Parameter, read_parameters
 from adfmig_ci.tsql.feed import FUNCTION_PREFIX
 from adfmig_ci.tsql.holes import has_hole
@@ -26,7 +26,7 @@ from adfmig_ci.tsql.scope import Scope
 from adfmig_ci.tsql.sources import Definition
 from adfmig_ci.tsql.syntax import Node, parse_expression, parse_query
 from adfmig_ci.tsql.user_functions import CONSTRUCT, RECURSIVE, Written, needs_of, read_written
-from adfmig_ci.tsql.values import Binding, Value
+from adfmig_ci.tsql.values import Binding, Value, held
 
 MAX_INNER_CALLS = 500  # functions that each call the next twice double the work
 
@@ -176,4 +176,4 @@ def _as(sql: str, declared: Type) -> Value:
     """A person's text may have any collation."""
     if declared.kind in VAGUE:
         return Value(sql, UNKNOWN)
-    return Value(f"CAST({sql} AS {declared.databricks})", declared, collated=declared.kind in STRINGS)
+    return held(f"CAST({sql} AS {declared.databricks})", declared)

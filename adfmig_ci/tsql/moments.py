@@ -7,7 +7,7 @@ import re
 from datetime import datetime, timedelta
 
 from adfmig_ci.tsql.context import Context
-from adfmig_ci.tsql.datatypes import DATETIME2, NUMBERS, Kind, Type
+from adfmig_ci.tsql.datatypes import DATETIME2, MOMENTS, NUMBERS, Kind, Type
 from adfmig_ci.tsql.names import string
 from adfmig_ci.tsql.values import Value, failure, reused
 
@@ -117,7 +117,7 @@ def to_moment(context: Context, value: Value, target: Type, style: int | None, s
     elif kind is Kind.TIME and target.kind is Kind.TIMESTAMP:
         sql = f"CAST(concat('{DAY_ZERO.date()} ', {value.uncollated}) AS TIMESTAMP)"
         return _rounded(Value(sql, DATETIME2._replace(scale=value.type.scale)), target)
-    elif kind not in (Kind.DATE, Kind.TIMESTAMP, Kind.MOMENT, Kind.OFFSET):
+    elif kind not in MOMENTS:
         raise context.refusal(f"conversion of {value.type.name} to {target.name}")
     value = local_time(context, value)
     if target.name not in _YEARS or value.type.name in (target.name, "smalldatetime"):
@@ -177,7 +177,7 @@ def _rounded(value: Value, target: Type) -> Value:
 
 
 def _from_days(context: Context, value: Value, target: Type) -> Value:
-    if target.name not in ("datetime", "smalldatetime"):
+    if not target.legacy:
         raise context.refusal(f"conversion of a number to {target.name}", "T-SQL rejects it too")
     if value.whole is not None and abs(value.whole) < 50_000:
         return _literal(DAY_ZERO + timedelta(days=value.whole), target)
@@ -187,7 +187,7 @@ def _from_days(context: Context, value: Value, target: Type) -> Value:
 
 
 def _from_text(context: Context, value: Value, target: Type, style: int | None, safe: bool) -> Value:
-    legacy = target.name in ("datetime", "smalldatetime")
+    legacy = target.legacy
     day_first = style in _DAY_FIRST_STYLES
     if day_first:
         # Under these styles, the older types read `2024-03-04` as the third of April.
@@ -237,7 +237,7 @@ def _to_offset(context: Context, value: Value, target: Type, safe: bool) -> Valu
         if safe:
             raise context.refusal("TRY_CAST to datetimeoffset")
         value = Value(f"CAST({value.sql} AS TIMESTAMP)", target._replace(scale=7))
-    elif kind not in (Kind.DATE, Kind.TIMESTAMP, Kind.MOMENT, Kind.OFFSET):
+    elif kind not in MOMENTS:
         raise context.refusal(f"conversion of {value.type.name} to datetimeoffset")
     zone = value.type.zone if value.type.kind is Kind.OFFSET else "UTC"
     return _rounded(value._replace(constant=None), target._replace(zone=zone))

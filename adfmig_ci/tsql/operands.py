@@ -18,7 +18,6 @@ from adfmig_ci.tsql.datatypes import (
     MAX,
     MONEY,
     SORT_COLLATION,
-    STRINGS,
     UNKNOWN,
     Kind,
     Type,
@@ -31,7 +30,7 @@ from adfmig_ci.tsql.refusal import Refusal, bad_syntax
 from adfmig_ci.tsql.rules import unwrapped, value_of, value_rule
 from adfmig_ci.tsql.scope import Relation
 from adfmig_ci.tsql.syntax import Node
-from adfmig_ci.tsql.values import NOTHING, Binding, Value, derived, integer_literal, text_literal
+from adfmig_ci.tsql.values import NOTHING, Binding, Value, derived, held, integer_literal, text_literal
 
 # A name from the catalog, which Unity Catalog holds in lower case.
 FOLDED_NAME = Type(Kind.TEXT, "sysname", 128)
@@ -121,7 +120,7 @@ def find_variable(context: Context, name: str) -> Variable:
 
 
 def variable_value(variable: Variable) -> Value:
-    return Value(variable.sql, variable.type, collated=variable.type.kind in STRINGS)
+    return held(variable.sql, variable.type)
 
 
 @value_rule(exp.Column, reads=["table", "db", "catalog"])
@@ -172,7 +171,7 @@ def read_column(context: Context, owners: list[Relation], name: str, sql: str) -
         raise context.refusal("table name or id from the catalog", advice)
     if len(owners) == 1:
         sql = reached(context, owners[0], sql, column.type)
-    return Value(sql, column.type, collated=column.type.kind in STRINGS)
+    return held(sql, column.type)
 
 
 @value_rule(exp.Collate)

@@ -144,11 +144,7 @@ def _shifted(context: Context, symbol: str, left: Value, right: Value) -> Value:
     for side in (left, right):
         if side.type.kind is Kind.MOMENT:
             return context.needs_types(f"{symbol} on a value", DATETIME)
-        if side.type.kind in MOMENTS and side.type.name not in (
-            "datetime",
-            "smalldatetime",
-            ANY_TIMESTAMP.name,
-        ):
+        if side.type.kind in MOMENTS and not (side.type.legacy or side.type.name == ANY_TIMESTAMP.name):
             raise context.refusal(f"{symbol} on {side.type.name}", "use DATEADD")
     if symbol == "+" and left.type.kind in NUMBERS:
         left, right = right, left

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from adfmig_ci.tsql.calls import Reader, call_block, called_by, masked, read_file, returns_rows
+from adfmig_ci.tsql.calls import Reader, call_block, masked, read_file, returns_rows
 from adfmig_ci.tsql.context import Batch, Context
 from adfmig_ci.tsql.conversions import convert
 from adfmig_ci.tsql.cursor import Cursor
@@ -21,17 +21,6 @@ from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.sources import Definition, Schema
 from adfmig_ci.tsql.translation import Note, Statement
 from adfmig_ci.tsql.values import Value
-
-__all__ = [
-    "Parameter",
-    "Procedure",
-    "called_by",
-    "expand_call",
-    "is_scaffold",
-    "scaffold",
-    "signature",
-    "translate_procedure",
-]
 
 _NOT_WRITTEN = "is not written yet"
 _SYSTEM = re.compile(

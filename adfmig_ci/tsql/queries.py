@@ -14,7 +14,7 @@ from adfmig_ci.tsql.correlation import (
     move_subqueries_out_of_joins,
     with_outer_columns,
 )
-from adfmig_ci.tsql.datatypes import STRINGS, UNKNOWN, VAGUE, Kind, Type
+from adfmig_ci.tsql.datatypes import UNKNOWN, VAGUE, Kind, Type
 from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.feed import FUNCTION_PREFIX
 from adfmig_ci.tsql.layout import clause, enclosed, indent, lines, union
@@ -36,7 +36,7 @@ from adfmig_ci.tsql.rules import (
 )
 from adfmig_ci.tsql.scope import Relation
 from adfmig_ci.tsql.syntax import Node, only
-from adfmig_ci.tsql.values import Value
+from adfmig_ci.tsql.values import Value, held
 
 _MODIFIERS = ("with_", "order", "limit", "offset")
 CLAUSES = ("expressions", "distinct", "from_", "joins", "where", "group", "having", *_MODIFIERS)
@@ -226,7 +226,7 @@ def _exactly(value: Value, declared: Type) -> Value:
     widens = declared.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.MONEY) or value.type.kind is Kind.NULL
     if not widens or declared.kind in VAGUE:
         return value
-    return Value(f"CAST({value.sql} AS {declared.databricks})", declared, collated=declared.kind in STRINGS)
+    return held(f"CAST({value.sql} AS {declared.databricks})", declared)
 
 
 @query_rule(exp.Subquery, exp.Paren, reads=["order"])

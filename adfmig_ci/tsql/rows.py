@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from adfmig_ci.tsql.datatypes import STRINGS, UNKNOWN
+from adfmig_ci.tsql.datatypes import UNKNOWN
 from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.layout import clause, enclosed, lines
 from adfmig_ci.tsql.names import quoted
-from adfmig_ci.tsql.values import Value
+from adfmig_ci.tsql.values import Value, held
 
 
 class Item(NamedTuple):
@@ -41,7 +41,7 @@ def star(sql: str, columns: Sequence[Column]) -> Item:
 
 
 def column_value(column: Column) -> Value:
-    return Value(quoted(column.name), column.type, collated=column.type.kind in STRINGS)
+    return held(quoted(column.name), column.type)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from adfmig_ci.tsql.correlation import (
     nested,
     once_per_group,
 )
-from adfmig_ci.tsql.datatypes import MAX, STRINGS, UNKNOWN, varchar
+from adfmig_ci.tsql.datatypes import MAX, UNKNOWN, varchar
 from adfmig_ci.tsql.layout import enclosed
 from adfmig_ci.tsql.names import string
 from adfmig_ci.tsql.queries import CLAUSES
@@ -21,7 +21,7 @@ from adfmig_ci.tsql.rules import (
     value_rule,
 )
 from adfmig_ci.tsql.syntax import Node, line_of
-from adfmig_ci.tsql.values import Value, recollated
+from adfmig_ci.tsql.values import Value, held, recollated
 
 
 @value_rule(exp.Subquery, exp.Select, exp.Union, reads=[*CLAUSES, "for_"])
@@ -36,9 +36,7 @@ def _scalar(context: Context, node: Node) -> Value:
     if len(columns) > 1:
         raise bad_syntax(context.line, "a subquery that stands for a value has several columns")
     declared = columns[0].type if columns else UNKNOWN
-    return Value(
-        once_per_group(context, enclosed(query.sql), read), declared, collated=declared.kind in STRINGS
-    )
+    return held(once_per_group(context, enclosed(query.sql), read), declared)
 
 
 def _as_xml_text(context: Context, query: Query) -> Query:

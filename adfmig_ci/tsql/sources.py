@@ -6,7 +6,7 @@ Scripts are indexed by one cheap scan, and a definition is read only when a tran
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -15,36 +15,20 @@ from adfmig_ci.tsql.changes import changed
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.datatypes import VAGUE, Kind, Type, parse_type
 from adfmig_ci.tsql.definitions import Column, Table, read_columns
-from adfmig_ci.tsql.lexer import REST_OF_GO, Token, comment_end, tokenize
-from adfmig_ci.tsql.names import Name, name_parts
+from adfmig_ci.tsql.landmarks import Entry, scan
+from adfmig_ci.tsql.lexer import Token, tokenize
+from adfmig_ci.tsql.names import Name, quoted
 from adfmig_ci.tsql.outline import first_step
 from adfmig_ci.tsql.refusal import Refusal
 
 if TYPE_CHECKING:
     from adfmig_ci.tsql.procedures import Procedure
-    from adfmig_ci.tsql.translator import Translation
+    from adfmig_ci.tsql.translation import Translation
 
 T = TypeVar("T")
 TypedNames = Sequence[tuple[str, str]]
 Arguments = Sequence[tuple[str, Type]]  # one that goes by position has no name
 Call = tuple[Name, Arguments, str | None]  # with what it returns, as in a Signature
-
-_PART = r'(?:\[(?:[^\]]|\]\]){1,128}\]|"[^"]+"|[\w#@$]+)'
-_GAP = r"(?:\s|--[^\r\n]*[\r\n]|/\*(?:[^*/]|\*(?!/)|/(?!\*)|/\*(?:[^*]|\*(?!/))*\*/)*\*/)"
-# Every branch starts with a fixed character, which lets the scan skip other text at full speed.
-_LANDMARK = re.compile(
-    rf"""'[^']*'|"[^"]*"|--[^\r\n]*|/\*|\n[ \t]*go{REST_OF_GO}|\r[ \t]*go{REST_OF_GO}|create\b|alter\b|use\b
-    |\[\w*(?:[^\w\]]|\]\])(?:[^\]]|\]\]){{0,128}}\]  # a name such as [Land Use Code] or [Bob's]""",
-    re.VERBOSE,
-)
-_HEAD = re.compile(
-    rf"""(?:((?:create|or|alter|external|materialized){_GAP}+){{1,4}}(table|view|function|proc(?:edure)?)\b|use)
-    {_GAP}*({_PART}(?:{_GAP}*\.{_GAP}*{_PART}){{0,2}})""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_LONGEST_HEAD = 10_000  # with its comments
-_CHANGE = re.compile(rf"(?:{_GAP}|with\b|(?:no)?check\b)*(?:add|alter|drop)\b", re.IGNORECASE)
-_LOWER_ASCII = bytes(range(256)).lower()
 
 
 class Definition(NamedTuple):
@@ -60,23 +44,15 @@ class Signature(NamedTuple):
     returns: str | None = None  # of a function: `value` or `table`
 
 
-class _Entry(NamedTuple):
-    path: str
-    start: int
-    end: int
-    line: int
-    database: str | None
-
-
 class Sources:
     """An index of scripts, by path. They are `chosen` if the user named them, rather than merely has them."""
 
     def __init__(self, scripts: Mapping[str, str], *, chosen: bool = True) -> None:
         self._scripts = dict(scripts)
         self._chosen = chosen
-        self._index: dict[tuple[str, Name], list[_Entry]] = {}
+        self._index: dict[tuple[str, Name], list[Entry]] = {}
         for path, text in self._scripts.items():
-            for kind, name, entry in _scan(path, text):
+            for kind, name, entry in scan(path, text):
                 self._index.setdefault((kind, name), []).append(entry)
         self.has_tables = any(kind == "table" for kind, _ in self._index)
 
@@ -107,57 +83,8 @@ class Sources:
             entries = [e for e in entries if e.database is None]
         return [self._definition(entry) for entry in entries]
 
-    def _definition(self, entry: _Entry) -> Definition:
+    def _definition(self, entry: Entry) -> Definition:
         return Definition(entry.path, self._scripts[entry.path][entry.start : entry.end], entry.line)
-
-
-def _scan(path: str, text: str) -> Iterator[tuple[str, Name, _Entry]]:
-    # One character for each of the text's, so that offsets hold; `str.lower` can change the length.
-    lowered = text.encode("ascii", "replace").translate(_LOWER_ASCII).decode()
-    position, database, counted, line = 0, None, 0, 1
-    opened: tuple[str, Name, _Entry] | None = None
-    while match := _LANDMARK.search(lowered, position):
-        start, position = match.span()
-        first = lowered[start]
-        if first == "/":
-            position = comment_end(text, start) or len(text)
-        if first in "'\"[-/":
-            continue
-        head = None
-        if first not in "\r\n":
-            inside_word = start and (text[start - 1].isalnum() or text[start - 1] in "_[@#$")
-            head = None if inside_word else _HEAD.match(text, start, start + _LONGEST_HEAD)
-            # What a procedure creates when it runs is no definition.
-            if not head or (
-                opened and opened[0] == "procedure" and (head[2] or "").lower()[:4] not in ("proc", "func")
-            ):
-                continue
-        if opened:
-            yield opened[0], opened[1], opened[2]._replace(end=start)
-            opened = None
-        if head and (parts := _parts(head[3])):
-            if not head[1]:
-                database = parts[-1].lower()
-            elif kind := _kind(head):
-                line, counted = line + text.count("\n", counted, start), start
-                own = parts[0].lower() if len(parts) == 3 else database
-                opened = kind, Name.of(parts), _Entry(path, start, len(text), line, own)
-    if opened:
-        yield opened
-
-
-def _parts(text: str) -> list[str]:
-    try:
-        return [] if text[0] == "#" else name_parts(text)
-    except Refusal:
-        return []
-
-
-def _kind(head: re.Match[str]) -> str | None:
-    kind = head[2].lower()
-    if kind == "table" and head[0][0] in "aA":
-        return "change" if _CHANGE.match(head.string, head.end(), head.endpos) else None
-    return "procedure" if kind == "proc" else kind
 
 
 class Schema:
@@ -189,6 +116,11 @@ class Schema:
     def of(cls, lookup: Callable[[Name], TypedNames | None], database: str | None = None) -> Schema:
         """A schema whose (column, T-SQL type) pairs come from elsewhere, such as a live catalog."""
         return cls(None, database, lookup)
+
+    @property
+    def prefix(self) -> str:
+        """What goes before the name of a schema."""
+        return f"{quoted(self.catalog)}." if self.catalog else ""
 
     @property
     def is_blank(self) -> bool:

@@ -50,7 +50,7 @@ def is_same_for_all_moments(style: int | None, size: int | None) -> bool:
 def moment_to_text(context: Context, value: Value, style: int | None, size: int | None) -> Value:
     """The result's length is exact, so that the caller knows whether it has to cut it."""
     source = value.type
-    legacy = source.name in ("datetime", "smalldatetime")
+    legacy = source.legacy
     if style is None and (source.kind is Kind.MOMENT or source == ANY_TIMESTAMP):
         return context.needs_types("conversion", varchar(30))
     style = (0 if legacy else 121) if style is None else style

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import ParseError
+from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token as Output
 from sqlglot.tokenizer_core import TokenType
 
@@ -53,7 +53,7 @@ def _parse(context: Context, feed: list[Output]) -> Node:
     except ParseError as error:
         line = max(error.errors[0]["line"], context.line) if error.errors else context.line
         raise bad_syntax(line, "the statement is incomplete, or its parts are out of order") from None
-    except (AttributeError, IndexError, TypeError, ValueError):  # sqlglot, on some malformed input
+    except (AttributeError, IndexError, TokenError, TypeError, ValueError):  # sqlglot, on malformed input
         found = []
     if len(found) != 1 or found[0] is None:
         raise bad_syntax(context.line, "the statement is incomplete")

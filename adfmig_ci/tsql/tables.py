@@ -59,8 +59,7 @@ def qualified(context: Context, name: Name) -> str:
         raise context.refusal("name that Unity Catalog forbids", "rename it without dots or slashes")
     if " " in name.schema + name.name:
         context.note("name-with-space", f"Unity Catalog allows no space in a name, as in {name}.")
-    catalog = context.schema.catalog
-    return f"{quoted(catalog)}.{name.quoted}" if catalog else name.quoted
+    return context.schema.prefix + name.quoted
 
 
 def read_table(context: Context, parts: Sequence[str]) -> Table:
@@ -111,5 +110,4 @@ def _computed(context: Context, parts: Sequence[str]) -> str:
         name = f"regexp_replace({name}, '^[.]?(?=[^.]*$)', 'dbo.')"
     # A third part would name a catalog. The stray backtick fails the statement.
     name = f"regexp_replace({name}, '^(?=[^.]*[.][^.]*[.])', 'name in another database` ')"
-    catalog = f"{quoted(context.schema.catalog)}." if context.schema.catalog else ""
-    return f"IDENTIFIER({string(catalog + '`')} || replace({name}, '.', '`.`') || '`')"
+    return f"IDENTIFIER({string(context.schema.prefix + '`')} || replace({name}, '.', '`.`') || '`')"

@@ -31,10 +31,8 @@ from adfmig_ci.tsql.statements.registry import Piece, batch_block, result_sets, 
 from adfmig_ci.tsql.statements.sequences import translate_steps
 from adfmig_ci.tsql.statements.templates import assigned_in
 from adfmig_ci.tsql.statements.variables import add_variable
-from adfmig_ci.tsql.translation import Note, Statement, Translation
+from adfmig_ci.tsql.translation import Statement, Translation
 from adfmig_ci.tsql.values import Binding
-
-__all__ = ["Note", "Statement", "Translation", "translate"]
 
 # Each registers its rules when it is imported.
 for _module in (

@@ -78,6 +78,11 @@ def integer_literal(number: int, declared: Type = INT) -> Value:
     )
 
 
+def held(sql: str, declared: Type) -> Value:
+    """What a column or a variable of this type holds. Its text has the tables' collation."""
+    return Value(sql, declared, collated=declared.kind in STRINGS)
+
+
 def derived(sql: str, result: Type, *sources: Value, binding: Binding = Binding.ATOM) -> Value:
     """The result of a function that passes on the collation of its arguments."""
     return Value(sql, result, binding, result.kind in STRINGS and any(each.collated for each in sources))

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adfmig_ci.tsql.calls import called_by
 from adfmig_ci.tsql.effects import Effect
 from adfmig_ci.tsql.holes import has_hole, hole
 from adfmig_ci.tsql.lexer import MAX_CHARACTERS
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.outline import MAX_NESTING
-from adfmig_ci.tsql.procedures import called_by, is_scaffold
+from adfmig_ci.tsql.procedures import is_scaffold
 from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.sources import Schema, Sources
 from adfmig_ci.tsql.translator import translate
@@ -44,6 +45,10 @@ def test_a_translation_or_a_refusal(text, schema):
         translation = translate(text, schema)
         assert (effect, translation.effect) != (Effect.READS, Effect.WRITES)
         assert not any(has_hole(statement.sql) for statement in translation.statements)
+
+
+def test_a_literal_that_sqlglot_reads_as_a_type_is_refused():
+    assert refusal_of("SELECT p FROM (VALUES (1)) v (p 'a = ''')").construct == "syntax"
 
 
 @examples(300)

@@ -2,9 +2,9 @@ import datetime as dt
 
 import pytest
 
+from adfmig_ci.tsql.calls import called_by
 from adfmig_ci.tsql.names import Name
 from adfmig_ci.tsql.procedures import (
-    called_by,
     expand_call,
     is_scaffold,
     scaffold,

@@ -18,12 +18,12 @@ from adfmig_ci.factory.model import Factory
 from adfmig_ci.generated import ENVIRONMENTS, DatabricksFiles, table_file
 from adfmig_ci.jobs.lineage.tracing import Tracer
 from adfmig_ci.jobs.live.needs import Needs, Spot, Sql, Table
-from adfmig_ci.jobs.live.scripts import Script, items, taken_apart
+from adfmig_ci.jobs.live.scripts import Script, taken_apart
 from adfmig_ci.report.model import Check, Note
 from adfmig_ci.report.wording import counted
 from adfmig_ci.runtime import layout
 from adfmig_ci.settings import Settings
-from adfmig_ci.tsql.calls import masked, read_file
+from adfmig_ci.tsql.calls import item_spans, masked, read_file, unquoted
 from adfmig_ci.tsql.datatypes import COLLATION, from_databricks
 from adfmig_ci.tsql.footprint import footprint
 from adfmig_ci.tsql.names import Name, quoted, string
@@ -37,6 +37,7 @@ from adfmig_ci.tsql.user_functions import is_function
 NAME = "live"
 _ABSENT = re.compile(r"\[(TABLE_OR_VIEW|SCHEMA)_NOT_FOUND\]")
 _NOT_PLANNED = "Error occurred during query planning:"  # EXPLAIN succeeds all the same
+_TABLE_HEAD = re.compile(r"\s*CREATE\s+(?:OR\s+REPLACE\s+)?TABLE\b(?:(?!\bAS\b)[^(])*\(", re.IGNORECASE)
 _COLUMN = re.compile(r"((?:`[^`]*`)+|\w+)\s+(\w+(?:\s*\([^)]*\))?(?:\s+COLLATE\s+\w+)?)", re.IGNORECASE)
 _ANY_SCHEMA = "SELECT 1 FROM {}.information_schema.schemata LIMIT 1"
 _LEFT_OUT = "get_json_object(to_json(struct(*)), '$.left_out')"  # a record made by hand has no such column
@@ -225,12 +226,12 @@ class _Live:
 
 def _defined_columns(definition: str) -> Iterator[Column]:
     """None for a view."""
-    if re.match(r"\s*CREATE\s+(?:OR\s+REPLACE\s+)?TABLE\b(?:(?!\bAS\b)[^(])*\(", masked(definition), re.I):
-        for item in items(definition):
-            start = len(item) - len(masked(item).lstrip())
-            found = _COLUMN.match(item, start)
-            if found and found[1].upper() not in ("CONSTRAINT", "PRIMARY", "FOREIGN"):
-                yield Column(found[1][1:-1].replace("``", "`") if found[1][0] == "`" else found[1], found[2])
+    mask = masked(definition)
+    head = _TABLE_HEAD.match(mask)
+    for span in item_spans(mask, head.end())[0] if head else ():
+        found = _COLUMN.match(definition, *span)
+        if found and found[1].upper() not in ("CONSTRAINT", "PRIMARY", "FOREIGN"):
+            yield Column(unquoted(found[1]), found[2])
 
 
 def _plain(kind: str) -> str:

@@ -1,7 +1,7 @@
 """Takes Databricks SQL apart into what EXPLAIN can compile, since a script is resolved only as it runs."""
 
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from adfmig_ci.tsql.calls import NAME, masked, name_of
@@ -47,19 +47,6 @@ def taken_apart(sql: str, parameters: Mapping[str, str]) -> Script:
     for piece in re.finditer(r"[^;]+", reader.mask):
         reader.read(*piece.span())
     return Script(reader.statements, reader.unknown, reader.defined, reader.created)
-
-
-def items(sql: str) -> Iterator[str]:
-    """Those of its first parenthesis."""
-    depth = start = 0
-    for sign in re.finditer("[(),]", masked(sql)):
-        depth += (sign[0] == "(") - (sign[0] == ")")
-        if (depth, sign[0]) in ((1, ","), (0, ")")):
-            yield sql[start : sign.start()].strip()
-        if (depth, sign[0]) in ((1, ","), (1, "(")):
-            start = sign.end()
-        elif (depth, sign[0]) == (0, ")"):
-            return
 
 
 class _Reader:

@@ -224,7 +224,7 @@ def _time_of_day(call: Call) -> Value:
 def _isdate(call: Call) -> Value:
     """Whether it is not blank and converts to a datetime, which starts in 1753 and has three decimals."""
     value = call.value(0)
-    if value.type.name in ("datetime", "smalldatetime"):
+    if value.type.legacy:
         return Value(f"CAST({value.operand} IS NOT NULL AS INT)", INT)
     text = call.context.repeatable(call.text(0))
     parsed = convert(call.context, text._replace(constant=None), DATETIME2, safe=True).sql

@@ -16,7 +16,7 @@ from adfmig_ci.tsql.holes import has_hole
 from adfmig_ci.tsql.layout import clause
 from adfmig_ci.tsql.operands import collation_of, is_string
 from adfmig_ci.tsql.ordering import sort_key
-from adfmig_ci.tsql.refusal import bad_syntax
+from adfmig_ci.tsql.refusal import Refusal, bad_syntax
 from adfmig_ci.tsql.rules import value_of, value_rule
 from adfmig_ci.tsql.syntax import Node, only
 from adfmig_ci.tsql.values import Value
@@ -80,18 +80,19 @@ class Call:
             self.context.needs_text()
         text = self.value(index).text
         if text is None:
-            raise self.context.refusal(
-                f"{self.name} with a computed argument", "write the argument as a literal"
-            )
+            raise self._computed()
         return text
 
     def fixed_integer(self, index: int) -> int:
         number = self.value(index).whole
         if number is None or abs(number) > 10_000:
-            raise self.context.refusal(
-                f"{self.name} with a computed argument", "write the argument as a literal"
-            )
+            raise self._computed()
         return number
+
+    def _computed(self) -> Refusal:
+        return self.context.refusal(
+            f"{self.name} with a computed argument", "write the argument as a literal"
+        )
 
 
 Rule = Callable[[Call], Value]

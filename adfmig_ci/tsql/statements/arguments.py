@@ -15,6 +15,7 @@ from adfmig_ci.tsql.operands import find_variable
 from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.statements.registry import (
     Piece,
+    assignment,
     value_in,
 )
 from adfmig_ci.tsql.statements.templates import remember
@@ -65,4 +66,4 @@ def bound_arguments(
 def returned(context: Context, name: str, value: Value) -> Piece:
     variable = find_variable(context, name)
     remember(context, name.lower(), None)
-    return Piece(f"SET {variable.sql} = {convert(context, value, variable.type).sql}", scripting=True)
+    return assignment(variable, convert(context, value, variable.type).sql)

@@ -11,7 +11,7 @@ from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.datatypes import INT, VAGUE, Kind
 from adfmig_ci.tsql.definitions import Column, read_columns
 from adfmig_ci.tsql.definitions import Table as Declared
-from adfmig_ci.tsql.layout import block, enclosed, lines
+from adfmig_ci.tsql.layout import block, lines
 from adfmig_ci.tsql.names import Name, name_parts, quoted, string
 from adfmig_ci.tsql.outline import Step
 from adfmig_ci.tsql.refusal import Refusal, bad_syntax, no_rule
@@ -19,7 +19,7 @@ from adfmig_ci.tsql.rows import Query
 from adfmig_ci.tsql.rules import query_of
 from adfmig_ci.tsql.statements.registry import (
     Piece,
-    count_of,
+    count_of_rows,
     left_out,
     statement,
     translate_step,
@@ -201,9 +201,7 @@ def create_from_query(context: Context, parts: Sequence[str], query: Query) -> l
         context.needs_types("new table from *")
     head, properties = _create(context, table, query.columns)
     _record_new(context, table, query.columns if query.complete else None)
-    return [
-        Piece(lines(head, properties, f"AS {query.sql}"), counting=count_of(f"FROM {enclosed(query.sql)}"))
-    ]
+    return [Piece(lines(head, properties, f"AS {query.sql}"), counting=count_of_rows(query.sql))]
 
 
 @statement("CREATE VIEW", "ALTER VIEW", "CREATE OR ALTER VIEW")
@@ -260,5 +258,4 @@ def _schema(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
         pieces = left_out(context, "AUTHORIZATION", "Unity Catalog has its own owners")
     cursor.finish()
     context.changes = True
-    catalog = f"{quoted(context.schema.catalog)}." if context.schema.catalog else ""
-    return [*pieces, Piece(f"{step.verb} SCHEMA {guard}{catalog}{name}")]
+    return [*pieces, Piece(f"{step.verb} SCHEMA {guard}{context.schema.prefix}{name}")]

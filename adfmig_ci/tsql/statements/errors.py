@@ -118,7 +118,7 @@ def _raiserror(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
             advice = "Statements after RAISERROR still run, as in T-SQL; the error comes at the end."
             context.note("raiserror", advice)
         batch.raised = batch.raised or context.declare("raised", varchar(MAX))
-        pieces = [Piece(f"SET {batch.raised.sql} = coalesce({batch.raised.sql}, {message})", scripting=True)]
+        pieces = [assignment(batch.raised, f"coalesce({batch.raised.sql}, {message})")]
     if severity.whole is None:
         return [conditional([(f"{severity.operand} > 10", pieces), ("", [])])]
     return pieces

@@ -23,6 +23,7 @@ from adfmig_ci.tsql.statements.arguments import Argument, bound_arguments, read_
 from adfmig_ci.tsql.statements.dynamic import fixed_text, inner_batch, run_text, tokens_of
 from adfmig_ci.tsql.statements.registry import (
     Piece,
+    assignment,
     left_out,
     statement,
     value_in,
@@ -130,7 +131,7 @@ def _call(context: Context, name: Name, arguments: Sequence[Argument]) -> list[P
     ):
         if parameter.output:  # Databricks wants a variable of that very type
             carrier = context.declare("output", parameter.type)
-            before.append(Piece(f"SET {carrier.sql} = {value.sql}", scripting=True))
+            before.append(assignment(carrier, value.sql))
             value = variable_value(carrier)
             after += [returned(context, back, value)] if back else []
         passed.append(f"{quoted(f'v_{parameter.name}')} => {value.sql}")

@@ -18,7 +18,7 @@ from adfmig_ci.tsql.refusal import bad_syntax
 from adfmig_ci.tsql.rows import column_value
 from adfmig_ci.tsql.rules import query_of
 from adfmig_ci.tsql.scope import Relation, Scope
-from adfmig_ci.tsql.statements.registry import Piece, assignment, count_of, terminated
+from adfmig_ci.tsql.statements.registry import Piece, assignment, count_of_rows, terminated
 from adfmig_ci.tsql.statements.templates import chosen, remember
 from adfmig_ci.tsql.statements.variables import COMPOUND, assign_each, assigned_from, compounded, from_one_row
 from adfmig_ci.tsql.syntax import Node
@@ -72,7 +72,7 @@ def select_into_variables(context: Context, node: Node) -> list[Piece]:
         value = column_value(column)._replace(sql=f"{row}.{column.name}")
         assignments.append(f"SET {variable.sql} = {convert(context, value, variable.type).sql};")
     loop = block(f"FOR {row} AS {enclosed(query.with_collation().sql)} DO", assignments, "END FOR")
-    return [Piece(loop, scripting=True, counting=count_of(f"FROM {enclosed(query.sql)}"))]
+    return [Piece(loop, scripting=True, counting=count_of_rows(query.sql))]
 
 
 def _are_plain(values: Sequence[Node]) -> bool:
@@ -110,4 +110,4 @@ def _row_by_row(
             if template := chosen(context, [found.sql], [later[key], earlier[key]]):
                 templates[key] = template
     loop = block(f"FOR {row} AS {enclosed(query.sql)} DO", terminated(pieces), "END FOR")
-    return [*before, Piece(loop, scripting=True, counting=count_of(f"FROM {enclosed(query.sql)}"))]
+    return [*before, Piece(loop, scripting=True, counting=count_of_rows(query.sql))]

@@ -192,3 +192,7 @@ def assignment_from(variable: Variable, query: str) -> Piece:
 
 def count_of(source: str) -> str:
     return lines("SELECT count(*)", source)
+
+
+def count_of_rows(query: str) -> str:
+    return count_of(f"FROM {enclosed(query)}")

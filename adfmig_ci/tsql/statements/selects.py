@@ -9,7 +9,7 @@ from sqlglot import exp
 from adfmig_ci.tsql.context import Context
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.datatypes import Kind
-from adfmig_ci.tsql.layout import enclosed, lines
+from adfmig_ci.tsql.layout import lines
 from adfmig_ci.tsql.lexer import Lexeme, Token
 from adfmig_ci.tsql.outline import Step
 from adfmig_ci.tsql.queries import with_clause
@@ -17,7 +17,13 @@ from adfmig_ci.tsql.rules import query_of
 from adfmig_ci.tsql.scope import Scope
 from adfmig_ci.tsql.statements.definitions import create_from_query
 from adfmig_ci.tsql.statements.fetches import assigns, select_into_variables, spelt_out
-from adfmig_ci.tsql.statements.registry import Piece, count_of, dispatch, statement, without_options
+from adfmig_ci.tsql.statements.registry import (
+    Piece,
+    count_of_rows,
+    dispatch,
+    statement,
+    without_options,
+)
 from adfmig_ci.tsql.syntax import parse_query
 
 
@@ -41,15 +47,7 @@ def _select(context: Context, _: Cursor, step: Step) -> list[Piece]:
                 raise context.refusal("datetimeoffset as a result", "convert it to datetime2 first")
             context.note("offset-lost", "A stored datetimeoffset is returned as its instant, in UTC.")
     names = tuple(column.name for column in query.columns) if query.complete else None
-    return [
-        Piece(
-            query.sql,
-            result_sets=1,
-            columns=names,
-            query=query,
-            counting=count_of(f"FROM {enclosed(query.sql)}"),
-        )
-    ]
+    return [Piece(query.sql, result_sets=1, columns=names, query=query, counting=count_of_rows(query.sql))]
 
 
 def _before_write(context: Context, ctes: Sequence[Token], write: Step) -> list[Piece]:

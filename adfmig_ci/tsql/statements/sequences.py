@@ -11,7 +11,6 @@ from adfmig_ci.tsql.datatypes import INT
 from adfmig_ci.tsql.layout import block
 from adfmig_ci.tsql.lexer import Lexeme, Token
 from adfmig_ci.tsql.outline import Step, walk
-from adfmig_ci.tsql.refusal import no_rule
 from adfmig_ci.tsql.statements.registry import (
     Piece,
     assignment_from,
@@ -23,7 +22,7 @@ from adfmig_ci.tsql.statements.registry import (
 )
 from adfmig_ci.tsql.statements.splicing import token_for
 from adfmig_ci.tsql.statements.subqueries import hoisted
-from adfmig_ci.tsql.statements.transactions import ADVICE, with_transactions
+from adfmig_ci.tsql.statements.transactions import misshapen, with_transactions
 
 # Rows that the clock or chance picks could differ between the count and the statement.
 _CONDITION = re.compile(r"\b(?:WHERE|ON|HAVING)\b")
@@ -66,7 +65,7 @@ def _count(context: Context, previous: Sequence[Piece]) -> Variable | None:
 def _atomic(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
     for inner in walk(step.body):
         if context.in_transaction or inner.verb in ("BEGIN", "TRY", "RETURN"):
-            raise no_rule(inner.line, "transaction of this shape", ADVICE)
+            raise misshapen(inner.line)
     message = "A transaction needs Databricks Runtime 18.0, and catalog commits on each table that it writes."
     context.note("transaction", message)
     loops, context.batch.loops = context.batch.loops, []

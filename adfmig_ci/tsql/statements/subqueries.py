@@ -18,7 +18,13 @@ from adfmig_ci.tsql.refusal import Refusal
 from adfmig_ci.tsql.rows import Query
 from adfmig_ci.tsql.rules import subquery_of
 from adfmig_ci.tsql.scope import Relation, Scope
-from adfmig_ci.tsql.statements.registry import Piece, assignment, assignment_from, count_of, terminated
+from adfmig_ci.tsql.statements.registry import (
+    Piece,
+    assignment,
+    assignment_from,
+    count_of_rows,
+    terminated,
+)
 from adfmig_ci.tsql.statements.splicing import spliced, token_for
 from adfmig_ci.tsql.syntax import parse_query
 
@@ -28,21 +34,7 @@ _BEFORE_A_VALUE = frozenset(
     "= <> != < > <= >= + - * / % += -= *= /= AND BETWEEN CASE ELSE IF NOT OR SELECT THEN WHEN WHERE".split()  # noqa: SIM905
 )
 _NO_LIST_OF_VALUES = frozenset(
-    [
-        "ALL",
-        "ANY",
-        "APPLY",
-        "AS",
-        "EXCEPT",
-        "EXISTS",
-        "FROM",
-        "IN",
-        "INTERSECT",
-        "JOIN",
-        "SOME",
-        "UNION",
-        "USING",
-    ]
+    "ALL ANY APPLY AS EXCEPT EXISTS FROM IN INTERSECT JOIN SOME UNION USING".split()  # noqa: SIM905
 )
 _GUARDS: tuple[str, ...] = ("CASE", "IIF", "COALESCE", "ISNULL")  # after which T-SQL may never run it
 _MAY_FAIL = re.compile(r"raise_error\(|CAST\(| (?:[-+*/%]|DIV) (?!FROM)")
@@ -195,7 +187,7 @@ def _assigned(context: Context, tokens: Sequence[Token], is_value: bool) -> tupl
         variable = context.declare("subquery", query.columns[0].type)
         return assignment_from(variable, query.sql), variable
     variable, first = context.declare("found", BIGINT), f"SELECT 1 FROM {enclosed(query.sql)} LIMIT 1"
-    return assignment_from(variable, count_of(f"FROM {enclosed(first)}")), variable
+    return assignment_from(variable, count_of_rows(first)), variable
 
 
 def _failing_when_read(context: Context, piece: Piece, variable: Variable) -> tuple[list[Piece], Variable]:

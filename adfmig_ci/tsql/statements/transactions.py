@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from adfmig_ci.tsql.context import Context
 from adfmig_ci.tsql.cursor import Cursor
 from adfmig_ci.tsql.outline import Step, walk
-from adfmig_ci.tsql.refusal import no_rule
+from adfmig_ci.tsql.refusal import Refusal, no_rule
 from adfmig_ci.tsql.statements.registry import Piece, statement
 
-ADVICE = "keep BEGIN TRANSACTION and COMMIT in one block, and roll back only at the start of its CATCH"
+_ADVICE = "keep BEGIN TRANSACTION and COMMIT in one block, and roll back only at the start of its CATCH"
 _WHILE_OPEN = (
     ["@@TRANCOUNT", ">", "0"],
     ["@@TRANCOUNT", "<>", "0"],
@@ -22,6 +22,10 @@ _WHILE_OPEN = (
     ["XACT_STATE", "!=", "0"],
 )
 _QUIET = ("DECLARE", "SET", "PRINT")
+
+
+def misshapen(line: int) -> Refusal:
+    return no_rule(line, "transaction of this shape", _ADVICE)
 
 
 def _is(step: Step, verb: str) -> bool:
@@ -39,13 +43,13 @@ def with_transactions(steps: list[Step]) -> list[Step]:
         step, index = steps[index], index + 1
         if step.verb == "BEGIN":
             if "DISTRIBUTED" in step.keys or len(step.tokens) > 3:
-                raise no_rule(step.line, "transaction of this shape", ADVICE)
+                raise misshapen(step.line)
             if index < len(steps) and steps[index].verb == "TRY" and _rolls_back(steps[index]):
                 step, index = steps[index]._replace(body=[step, *steps[index].body]), index + 1
             else:
                 end = next((n for n in range(index, len(steps)) if _is(steps[n], "COMMIT")), None)
                 if end is None:
-                    raise no_rule(step.line, "transaction of this shape", ADVICE)
+                    raise misshapen(step.line)
                 step, index = Step("ATOMIC", step.line, (), steps[index:end]), end + 1
         if step.verb == "TRY":
             if index < len(steps) and _commits_after(step, steps[index]):
@@ -68,13 +72,8 @@ def _left_open(steps: Sequence[Step]) -> bool:
 def _rolls_back(attempt: Step) -> Step | None:
     """The ROLLBACK of its CATCH, if nothing before that could see or lose the uncommitted rows."""
     for step in attempt.otherwise:
-        assigns = (
-            step.verb == "SELECT"
-            and "FROM" not in step.keys
-            and step.keys[1:2] != []
-            and step.keys[1][:1] == "@"
-        )
-        if not (assigns or (step.verb in _QUIET and "FROM" not in step.keys)):
+        assigns = step.verb == "SELECT" and "".join(step.keys[1:2]).startswith("@")
+        if "FROM" in step.keys or not (assigns or step.verb in _QUIET):
             return step if _is(step, "ROLLBACK") else None
     return None
 
@@ -84,10 +83,10 @@ def _without_rollback(attempt: Step) -> Step:
         return attempt
     rollback = _rolls_back(attempt)
     if rollback is None:
-        raise no_rule(attempt.line, "transaction of this shape", ADVICE)
+        raise misshapen(attempt.line)
     return attempt._replace(otherwise=[step for step in attempt.otherwise if step is not rollback])
 
 
 @statement("COMMIT", "ROLLBACK", "SAVE")
 def _unpaired(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
-    raise context.refusal("transaction of this shape", ADVICE)
+    raise misshapen(context.line)

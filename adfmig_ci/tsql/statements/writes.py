@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from adfmig_ci.tsql.context import Context
 from adfmig_ci.tsql.cursor import Cursor
@@ -12,6 +13,7 @@ from adfmig_ci.tsql.definitions import Column
 from adfmig_ci.tsql.feed import skip_table_hints
 from adfmig_ci.tsql.layout import clause, enclosed, lines, listed, union
 from adfmig_ci.tsql.lexer import Lexeme, Token
+from adfmig_ci.tsql.mixtures import column_name
 from adfmig_ci.tsql.names import quoted
 from adfmig_ci.tsql.outline import Step
 from adfmig_ci.tsql.rows import Item, Query, star
@@ -20,7 +22,7 @@ from adfmig_ci.tsql.scope import Relation
 from adfmig_ci.tsql.statements.executes import execute
 from adfmig_ci.tsql.statements.registry import (
     Piece,
-    count_of,
+    count_of_rows,
     statement,
     value_in,
     without_options,
@@ -55,7 +57,7 @@ def real_table(context: Context, parts: Sequence[str]) -> Table:
 
 
 def no_output(context: Context, tokens: Sequence[Token]) -> None:
-    for token, after in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+    for token, after in pairwise(tokens):
         if token.key == "OUTPUT" and after.key in ("INSERTED", "DELETED", "$"):
             raise context.refusal("OUTPUT clause", "select the rows before or after the write")
 
@@ -66,14 +68,16 @@ def insert_columns(context: Context, table: Table, cursor: Cursor) -> tuple[str,
         known = table.relation().by_name
         names = [context.identifier(name) for name in cursor.identifiers()]
         columns = [known.get(name.lower()) or Column(name, UNKNOWN) for name in names]
-        return " " + listed([quoted(name) for name in names]), columns
+        return _column_list(names), columns
     if not table.columns:
         context.needs_types("INSERT without a column list into a table")  # it skips an identity column
         return "", None
     columns = [column for column in table.columns if not column.identity]
-    return " " + listed([quoted(column.name) for column in columns]) if len(columns) < len(
-        table.columns
-    ) else "", columns
+    return _column_list(each.name for each in columns) if len(columns) < len(table.columns) else "", columns
+
+
+def _column_list(names: Iterable[str]) -> str:
+    return " " + listed([quoted(name) for name in names])
 
 
 def written_value(context: Context, tokens: Sequence[Token], column: Column) -> Value:
@@ -83,7 +87,7 @@ def written_value(context: Context, tokens: Sequence[Token], column: Column) -> 
 
 
 def _for_column(context: Context, value: Value, column: Column) -> Value:
-    same_name = value.sql.rpartition(".")[2].lower() == quoted(column.name).lower()
+    same_name = column_name(value) == quoted(column.name).lower()
     return stored(context, value, column.type, same_name)
 
 
@@ -111,7 +115,7 @@ def _insert(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
     required = [c for c in table.columns or () if not (c.nullable or c.identity or c.default)]
     lacking = [column for column in required if column.name.lower() not in given] if columns else []
     if lacking:
-        names = " " + listed([quoted(column.name) for column in [*(columns or ()), *lacking]])
+        names = _column_list(column.name for column in [*(columns or ()), *lacking])
     head = f"INSERT INTO {table.sql}{names}"
     if cursor.take("VALUES"):
         rows = []
@@ -120,7 +124,7 @@ def _insert(context: Context, cursor: Cursor, step: Step) -> list[Piece]:
             item.finish()
         return [Piece(lines(head, _values(context, rows, columns)), counting=f"SELECT {len(rows)}")]
     query = query_of(context, parse_query(context, cursor.rest()))
-    counting = count_of(f"FROM {enclosed(query.sql)}")
+    counting = count_of_rows(query.sql)
     if columns and query.complete and len(query.columns) == len(columns):
         query = query.converted(lambda n, value: _for_column(context, value, columns[n]))
     else:
