@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from adfmig_ci import __version__
@@ -33,7 +34,9 @@ _INTERRUPTED = 130
 def command() -> None:
     gc.set_threshold(200_000)  # importing makes many objects, and no garbage
     status = main()
-    sys.stderr.flush()
+    for stream in sys.stdout, sys.stderr:
+        with suppress(OSError):  # `main` has told of that
+            stream.flush()
     # Python would free each object in turn. After Ctrl-C it would also wait for the workers, and a second
     # Ctrl-C makes that wait endless. They follow us out.
     os._exit(status)

@@ -65,6 +65,8 @@ class Router:
         if reference.kind not in ("dataset", "linkedservice", "dataflow", "sqlpool"):
             return []
         key: tuple[object, ...] = (reference.kind, reference.name)
+        if key in self._known:  # so it leads the same way wherever it stands
+            return self._known[key]
         if reference.name is None:
             key += (str(reference.body), pipeline)
         elif reference.kind == "dataflow":
@@ -82,9 +84,9 @@ class Router:
     def _varies(self, resource: Resource) -> bool:
         """Whether the arguments of a dataset or linked service can change which database it leads to."""
         if resource not in self._varying:
-            passes_on = any(each.arguments for each in resource.references if each.kind == "linkedservice")
+            passed_on = (each.arguments for each in resource.references if each.kind == "linkedservice")
             self._varying[resource] = bool(resource.parameters) and (
-                passes_on or resource in self.services.sql
+                any(passed_on) or resource in self.services.sql
             )
         return self._varying[resource]
 
@@ -106,7 +108,7 @@ class Router:
                 found = self._service(target, self._arguments(target, reference, outer), pipeline)
             for route in found:
                 route = route._replace(through=((target.kind, target.name), *route.through))
-                if any(other.properties != target.properties for other in targets):
+                if targets[1:] and any(other.properties != target.properties for other in targets):
                     files = " and ".join(other.file for other in targets)
                     route = route._replace(database=None, doubt=f"{files} define the same name differently")
                 yield route

@@ -9,7 +9,7 @@ from typing import Any
 from adfmig_ci.errors import Problem
 from adfmig_ci.factory.documents import Json, entries, member, section, spelling, strings
 from adfmig_ci.factory.kinds import usual
-from adfmig_ci.factory.references import Reference, references
+from adfmig_ci.factory.references import references
 
 LOOPS = frozenset({"ForEach", "Until"})
 BRANCHES = frozenset({"IfCondition", "Switch"})
@@ -33,6 +33,12 @@ class Activity:
         if self.is_container:
             self.settings = {k: v for k, v in self.settings.items() if k.lower() not in _NESTED}
             self.body = {**body, spelling(body, "typeProperties"): self.settings}
+        self.references = references(self.body)
+        # The key of each activity that it waits for, and the outcomes that let it run, in lower case.
+        self.dependencies = [
+            (str(member(each, "activity")).lower(), _conditions(member(each, "dependencyConditions")))
+            for each in entries(body, "dependsOn")
+        ]
 
     @cached_property
     def description(self) -> str:
@@ -41,18 +47,6 @@ class Activity:
     @property
     def is_inactive(self) -> bool:
         return str(member(self.body, "state")).lower() == "inactive"
-
-    @cached_property
-    def dependencies(self) -> list[tuple[str, frozenset[str]]]:
-        """The key of each activity that it waits for, and the outcomes that let it run, in lower case."""
-        return [
-            (str(member(each, "activity")).lower(), _conditions(member(each, "dependencyConditions")))
-            for each in entries(self.body, "dependsOn")
-        ]
-
-    @cached_property
-    def references(self) -> list[Reference]:
-        return references(self.body)
 
     @cached_property
     def expressions(self) -> list[tuple[str, str]]:

@@ -12,6 +12,8 @@ Json = dict[str, Any]
 MAX_DEPTH = 100
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes
 _ALL_ELSE = bytes(set(range(256)) - set(b'[]{}"'))
+_ALL_BUT_OPENERS = _ALL_ELSE + b']}"'
+_ESCAPE = re.compile(rb'\\[\\"]')
 _MERGE_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -54,9 +56,9 @@ def parse(raw: bytes, path: str) -> Any:
 
 def _is_too_deep(raw: bytes) -> bool:
     """From the brackets outside strings: far quicker than walking the parsed document."""
-    if b'\\"' in raw:
-        raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = raw.translate(_STEPS, _ALL_ELSE).replace(b'""', b"")
+    if len(raw.translate(None, _ALL_BUT_OPENERS)) <= MAX_DEPTH:
+        return False
+    marks = _ESCAPE.sub(b"", raw).translate(_STEPS, _ALL_ELSE).replace(b'""', b"")
     return MAX_DEPTH + 1 in accumulate(memoryview(b"".join(marks.split(b'"')[::2])).cast("b"))
 
 

@@ -33,7 +33,7 @@ class Resource:
         self.raw = raw
         self.document: Json = document
         self.name = name if isinstance(name, str) and name else file.partition("/")[2][: -len(".json")]
-        self.properties = section(document, "properties")
+        self.properties: Json = properties if isinstance(properties, dict) else {}
         self.activities: list[Activity] = []
         if kind == "pipeline":
             self.activities = list(walk(self.properties, f"/{spelling(document, 'properties')}", path))
@@ -44,11 +44,11 @@ class Resource:
     def type(self) -> str:
         return usual(str(member(self.properties, "type") or ""))
 
-    @property
+    @cached_property
     def settings(self) -> Json:
         return section(self.properties, "typeProperties")
 
-    @property
+    @cached_property
     def parameters(self) -> Json:
         return section(self.properties, "parameters")
 

@@ -2,10 +2,12 @@
 
 import os
 import re
-import subprocess
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from adfmig_ci.errors import Problem
+
+if TYPE_CHECKING:
+    import subprocess
 
 _SETTINGS = {
     "LC_ALL": "C",  # some failures are told apart by their text
@@ -48,6 +50,8 @@ class Git(NamedTuple):
         return self._replace(is_apart=not (may_prompt and _has_terminal()))
 
     def start(self, *args: str) -> "subprocess.Popen[bytes]":
+        import subprocess  # which a plain folder never needs
+
         environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
         pipe = subprocess.PIPE
         try:
