@@ -140,6 +140,21 @@ def test_a_delta_table_is_appended_to_after_its_script_and_read(direct, clean_sp
     assert [row[0] for row in copied()] == [1, 1, 2, 2, 9]
 
 
+@pytest.mark.parametrize(
+    ("names", "table"),
+    [({"table": "a].[b"}, "[default].[a]].[b]"), ({"database": "", "table": "a"}, "[default].[a]")],
+)
+def test_a_delta_tables_names_stay_names(tmp_path, names, table):
+    delta = {
+        "type": "AzureDatabricksDeltaLakeDataset",
+        "linkedServiceName": reference("LinkedService", "ls_lake"),
+        "typeProperties": names,
+    }
+    step = copy("ds_delta", "ds_dw", {"type": "AzureDatabricksDeltaLakeSource"}, {"type": "SqlDWSink"})
+    migrated = migrate(tmp_path, with_lake(step, dataset={"ds_delta": delta}), "--copy", "notebook")
+    assert migrated.activity("Copy")["typeProperties"]["baseParameters"]["sourceDeltaTable"] == table
+
+
 def test_what_the_notebook_cannot_do_is_staged_and_says_so(tmp_path):
     step = load_text({"formatSettings": {"type": "DelimitedTextReadSettings", "skipLineCount": 2}})
     migrated = migrate(tmp_path, with_lake(step), "--copy", "notebook", settings=STAGING)
