@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -18,6 +19,7 @@ from adfmig_ci.tsql.refusal import bad_syntax
 Node = exp.Expr
 
 _DIALECT = TSQL()
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())  # it warns of what is then refused
 
 
 def parse_query(context: Context, tokens: Sequence[Token]) -> Node:

@@ -108,7 +108,7 @@ FIRST = 7100
 PLAIN = "".join(f"CREATE PROC dbo.usp_Plain{n} AS DELETE dbo.t{n}\nGO\n" for n in range(FIRST, FIRST + 200))
 WITH_PLAIN = Sources({**SCRIPTS, "plain.sql": PLAIN}).schema("dw")
 WORD = re.compile(
-    r"""--.*|/\*(?s:/\*.*?\*/|.)*?\*/|(?m:^GO$)|N?'(?:[^']|'')*'|\[(?:[^\]]|\]\])*\]|"[^"]*"|"""
+    r"""--.*|/\*(?s:/\*.*?\*/|.)*?\*/|N?'(?:[^']|'')*'|\[(?:[^\]]|\]\])*\]|"[^"]*"|"""
     r"(?:\$?\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)|[\w@#$]+|[-+*/%&|^<>!]=|<>|![<>]|::|\S"
 )
 GAPS = [
@@ -157,7 +157,7 @@ def restyled(random, text):
     for before, word in zip(["", *words], words, strict=False):
         is_tight = before in "(,)" or word in "(,);"
         gap = random.choice(GAPS) if random.random() < 0.2 else random.choice([" ", " " * (not is_tight)])
-        if word == "GO":
+        if word.upper() == "GO":
             typed.append(
                 random.choice(["\nGO\n", "\r\n\tgo \r\n", "\rGo\r", "\nGO -- x\n", "\nGO /* x */\n"])
             )
