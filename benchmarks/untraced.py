@@ -3,9 +3,11 @@
 import sys
 from types import ModuleType, SimpleNamespace
 
-from adfmig_ci.cli import main
+from adfmig_ci.cli import command
 
-NO_TRACER = SimpleNamespace(actor=lambda *_: None, moved_earlier=lambda _: [], trace=lambda _: None)
+NO_TRACER = SimpleNamespace(
+    actor=lambda *_: None, moved_earlier=lambda _: [], trace=lambda actors: SimpleNamespace(actors=actors)
+)
 STAND_INS = {
     "tracing": {"Tracer": lambda *_: NO_TRACER, "with_tables": lambda row, _: row},
     "estate": dict.fromkeys(("trace_rest", "with_splits", "with_waves"), lambda first, *_: first),
@@ -16,4 +18,4 @@ for name, members in STAND_INS.items():
     sys.modules[module.__name__] = module
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    command()

@@ -1,9 +1,9 @@
 """`migrate`: discover, rewrite, patch and check each factory. Nothing here writes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adfmig_ci.checks import adf_limits, run_checks
 from adfmig_ci.checks.change import Change
@@ -61,7 +61,8 @@ def migrate_all(
     reports = with_splits([each.report for each in migrations], traces)
     if wave_size:
         reports = with_waves(reports, traces, wave_size)
-    others = dataset_claims(estate, [site for site in estate.all_sites if site not in sites])
+    roots = {site.root for site in sites}
+    others = dataset_claims(estate, [site for site in estate.all_sites if site.root not in roots])
     everyone = Claims(chain(others, *(each.claims for each in migrations)))
     return [
         each._replace(report=with_shared_tables(report, each.claims, everyone))
@@ -95,7 +96,12 @@ class Migrator:
         if factory.problems:
             rows = [row._replace(status="held", reason=_UNREADABLE) for row in report.activities]
             return Migration(None, report._replace(activities=rows))
-        context, planned = self.plan(router, uses)
+        return self._migration(report, uses, *self.plan(router, uses))
+
+    def _migration(
+        self, report: FactoryReport, uses: Sequence[Use], context: Context, planned: Plan
+    ) -> Migration:
+        factory, settings = context.factory, context.settings
         files = {
             file: apply_patch(factory.files[file], factory.resources[file].document, patch)
             for file, patch in planned.patches.items()
@@ -104,27 +110,25 @@ class Migrator:
         change = Change(factory, uses, factory.with_files({**files, **carried}), settings)
         rows = list(_rows(report.activities, uses, planned, context, change))
         change.reported = {row.file for row in rows if row.status in REWRITTEN}
-        tracer = Tracer(router, settings, self.sources, change.after.files)
-        actors = [
-            tracer.actor(use, row.status, row.reason.cause if row.reason else "")
-            for row, use in zip(rows, uses, strict=True)
+        jobs: list[Callable[[], Any]] = [
+            partial(run_checks, change, is_migration=True),
+            partial(_trace, Tracer(context.router, settings, self.sources, change.after.files), rows, uses),
         ]
+        checks, trace = side_by_side(jobs, is_large=len(uses) >= _MANY_USES)
         report = report._replace(
-            activities=list(map(with_tables, rows, actors)),
-            branch=branch_name(site.name) if files else None,
+            activities=list(map(with_tables, rows, trace.actors)),
+            branch=branch_name(report.name) if files else None,
             files=sorted(files),
-            checks=run_checks(change, is_migration=True),
+            checks=checks,
             notes=[*planned.notes, *adf_limits.notes(change)],
         )
-        trace = tracer.trace(actors + tracer.moved_earlier(uses))
-        return Migration(
-            site, report, files, planned.patches, planned.claims, trace, idle_entries(factory, settings)
-        )
+        idle = idle_entries(factory, settings)
+        return Migration(factory.site, report, files, planned.patches, planned.claims, trace, idle)
 
     def plan(self, router: Router, uses: Sequence[Use]) -> tuple[Context, Plan]:
         settings = self._estate.settings(router.factory.site)
-        context = Context(router, settings, partial(self.sources, settings.sql_sources))
-        context.procedures.carried = cache(partial(self.people_files, router.factory.site))
+        carried = cache(partial(self.people_files, router.factory.site))
+        context = Context(router, settings, partial(self.sources, settings.sql_sources), carried)
         selection = Selection(router.factory, settings.select)
         wanted = [
             use
@@ -138,7 +142,10 @@ class Migrator:
             return [outcome_of(use, context) for use in uses[start : start + _SHARE]], context.take_news()
 
         starts = range(0, len(uses), _SHARE)
-        shares = side_by_side([partial(judge, start) for start in starts], is_large=len(uses) >= _MANY_USES)
+        shares = side_by_side(
+            [partial(judge, start) for start in starts],
+            is_large=len(uses) >= _MANY_USES,
+        )
         for start, (outcomes, news) in zip(starts, shares, strict=True):
             if self._progress and start:
                 self._progress(context.factory.site, f"activity {start:,} of {len(uses):,}")
@@ -151,6 +158,15 @@ class Migrator:
             return {}
         carried = self._branches.people_files(branch_name(site.name), site.path(DATABRICKS))
         return {path.removeprefix(site.path("")): content for path, content in carried.items()}
+
+
+def _trace(tracer: Tracer, rows: Sequence[Row], uses: Sequence[Use]) -> Trace:
+    """Its first actors are those of the rows."""
+    actors = [
+        tracer.actor(use, row.status, row.reason.cause if row.reason else "")
+        for row, use in zip(rows, uses, strict=True)
+    ]
+    return tracer.trace(actors + tracer.moved_earlier(uses))
 
 
 def _rows(

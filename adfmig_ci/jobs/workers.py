@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,9 +16,14 @@ _FORKS = sys.platform == "linux"  # macOS's system libraries do not survive it, 
 _job: Any = None  # in a worker, so that it is sent once and keeps what it has learnt
 
 
+def cores() -> int:
+    """Those that this process may use, which in a container can be few of the machine's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def in_workers(job: Callable[[T], R], items: Sequence[T], *, is_large: bool) -> Iterator[R]:
     """As `map`. Small work stays in this process, and so does a worker's own."""
-    workers = min(len(items), os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(len(items), cores(), _MOST_WORKERS)
     if workers < 2 or not is_large or _job:
         yield from map(job, items)
         return
@@ -26,12 +32,18 @@ def in_workers(job: Callable[[T], R], items: Sequence[T], *, is_large: bool) -> 
 
     pool = ProcessPoolExecutor(workers, get_context("fork" if _FORKS else "spawn"), _start, (job,))
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that no worker hears it as it starts
-    results = pool.map(_work, items)
-    signal.signal(signal.SIGINT, on_interrupt)
-    for number, result in enumerate(results, 1):
-        if number == len(items):
-            pool.shutdown()  # not after Ctrl-C, which must not wait for a large factory
-        yield result
+    try:
+        results = pool.map(_work, items)
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+    try:  # not `with`, since Ctrl-C must not wait for a large factory
+        yield from islice(results, len(items) - 1)
+        last = next(results)
+    except Exception:
+        pool.shutdown(cancel_futures=True)
+        raise
+    pool.shutdown()
+    yield last
 
 
 def side_by_side(jobs: Sequence[Callable[[], R]], *, is_large: bool) -> Iterator[R]:

@@ -10,7 +10,7 @@ from adfmig_ci.factory.references import Reference
 from adfmig_ci.rewrite.datasets import Columns, ambiguous, fixed_tables
 from adfmig_ci.rewrite.environments import Environments
 from adfmig_ci.rewrite.holds import Hold
-from adfmig_ci.rewrite.procedures import Findings, Procedures
+from adfmig_ci.rewrite.procedures import Carried, Findings, Procedures
 from adfmig_ci.rewrite.samples import Samples
 from adfmig_ci.settings import Settings
 from adfmig_ci.tsql.names import Name
@@ -25,11 +25,13 @@ class News(NamedTuple):
 
 
 class Context:
-    def __init__(self, router: Router, settings: Settings, sources: Callable[[], Sources]) -> None:
+    def __init__(
+        self, router: Router, settings: Settings, sources: Callable[[], Sources], carried: Carried = dict
+    ) -> None:
         self.router = router
         self.factory = router.factory
         self.settings = settings
-        self.procedures = Procedures(self.factory, self.schema, sources)
+        self.procedures = Procedures(self.factory, self.schema, sources, carried)
         self.sources = sources
         self._schemas: dict[Database, Schema] = {}
 

@@ -21,6 +21,8 @@ from adfmig_ci.tsql.saved import file_text
 from adfmig_ci.tsql.sources import Schema, Signature, Sources
 from adfmig_ci.tsql.user_functions import function_scaffold
 
+Carried = Callable[[], Mapping[str, bytes | None]]  # what people have written on the branch, by file
+
 
 class Findings(NamedTuple):
     """What rewriting some activities has shown of the routines that they call."""
@@ -31,14 +33,17 @@ class Findings(NamedTuple):
 
 class Procedures:
     def __init__(
-        self, factory: Factory, schema: Callable[[Database], Schema], sources: Callable[[], Sources]
+        self,
+        factory: Factory,
+        schema: Callable[[Database], Schema],
+        sources: Callable[[], Sources],
+        carried: Carried,
     ) -> None:
         self._factory, self._schema, self._scripts = factory, schema, sources
         self._sources: dict[tuple[Database, Name], Source] = {}
         self._why_not: dict[str, Reason | None] = {}  # by file
         self._passed: dict[str, dict[str, tuple[str, str]]] = {}  # by file, then by name in lower case
-        # What people have written on the migration branch, by file.
-        self.carried: Callable[[], Mapping[str, bytes | None]] = dict
+        self.carried = carried
         self._finished: dict[Database, frozenset[Name]] = {}
         self._fresh = Findings({}, [])
 

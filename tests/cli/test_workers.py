@@ -1,7 +1,6 @@
 """A large factory's activities are shared among processes, and nothing may show it."""
 
-import os
-
+from adfmig_ci.jobs import workers
 from tests.support.factories import TABLES, factory, lookup, migrate, procedure, script
 
 SOURCES = f"{TABLES}\nGO\nCREATE PROC dbo.usp_Known AS DELETE dbo.Orders WHERE Id = 1"
@@ -23,7 +22,7 @@ def large_factory():
 def test_the_report_and_the_files_are_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
     runs = []
     for cores in 1, 3:
-        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        monkeypatch.setattr(workers, "cores", lambda cores=cores: cores)
         migrated = migrate(tmp_path / str(cores), large_factory(), sql=SOURCES)
         files = {path.name: path.read_bytes() for path in migrated.folder.rglob("*.*") if path.is_file()}
         runs.append((migrated.result.out, files))
@@ -38,6 +37,6 @@ def test_the_report_and_the_files_are_the_same_on_any_number_of_cores(tmp_path, 
 
 
 def test_a_setting_that_a_worker_misses_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(workers, "cores", lambda: 2)
     result = migrate(tmp_path, large_factory(), settings="sql_sources: [absent]\n").result
     assert (result.status, "absent: is in sql_sources, but is no file" in result.err) == (2, True)
