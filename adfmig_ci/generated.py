@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from adfmig_ci.discovery.services import FEED_TAG
@@ -87,6 +88,7 @@ class Routine(NamedTuple):
     calls: frozenset[Name]
 
 
+@lru_cache(4096)  # the report and two checks ask
 def read_routine(name: Name, text: str) -> Routine:
     kept = layout.tsql_calls(text)
     calls = frozenset(kept or called_by(text))

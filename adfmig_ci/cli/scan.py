@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def scan_all(estate: Estate, sites: Sequence[Site]) -> list[FactoryReport]:
-    reports = list(each_factory(partial(scan, estate), sites, Progress("Scanning"), parallel_from=2000))
+    reports = each_factory(partial(scan, estate), sites, Progress("Scanning"), parallel_from=2000)
     if not reports:
         raise estate.no_factory()
     return reports

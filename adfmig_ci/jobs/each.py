@@ -1,7 +1,7 @@
 """Runs a job on each factory, so that one that fails does not stop the others."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -20,14 +20,16 @@ _attempts = count()
 
 def each_factory(
     job: Job[T], sites: Sequence[Site], progress: Progress, *, parallel_from: int
-) -> Iterator[T | FactoryReport]:
+) -> list[T | FactoryReport]:
     """Results in order; a bare report for a factory that failed. Uses several cores from so many files on."""
     is_large = sum(len(site.resources) for site in sites) >= parallel_from
-    results = in_workers(partial(_attempt, job), sites, is_large=is_large)
-    for done, site in enumerate(sites):
-        progress(site, f"factory {done + 1} of {len(sites)}")
-        if (result := next(results)) is not None:
-            yield result
+    # The largest first, so that no core is left with one at the end.
+    queue = sorted(sites, key=lambda site: -len(site.resources)) if is_large else sites
+    results, done = in_workers(partial(_attempt, job), queue, is_large=is_large), {}
+    for number, site in enumerate(queue, 1):
+        progress(site, f"factory {number} of {len(sites)}")
+        done[site.root] = next(results)
+    return [result for site in sites if (result := done[site.root]) is not None]
 
 
 def _attempt(job: Job[T], site: Site) -> T | FactoryReport | None:

@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from adfmig_ci.checks import adf_limits, run_checks
+from adfmig_ci.checks import CHECKS, adf_limits, run_check
 from adfmig_ci.checks.change import Change
 from adfmig_ci.discovery.lineage import Trace
 from adfmig_ci.discovery.routes import Router
@@ -31,7 +31,7 @@ from adfmig_ci.rewrite.plan import Plan, outcome_of, plan
 from adfmig_ci.rewrite.replacement import Replacement
 from adfmig_ci.rewrite.tables import Claim, Claims
 
-_SHARE = 50  # activities that a worker takes at a time
+_SHARE = 20  # activities that a worker takes at a time
 _MANY_USES = 200  # from which workers save more than they cost
 _UNREADABLE = Reason(
     "The factory has a file that cannot be read", "", "Correct that file, and migrate again."
@@ -111,10 +111,10 @@ class Migrator:
         rows = list(_rows(report.activities, uses, planned, context, change))
         change.reported = {row.file for row in rows if row.status in REWRITTEN}
         jobs: list[Callable[[], Any]] = [
-            partial(run_checks, change, is_migration=True),
             partial(_trace, Tracer(context.router, settings, self.sources, change.after.files), rows, uses),
+            *(partial(run_check, name, change) for name in CHECKS),
         ]
-        checks, trace = side_by_side(jobs, is_large=len(uses) >= _MANY_USES)
+        trace, *checks = side_by_side(jobs, is_large=len(uses) >= _MANY_USES)
         report = report._replace(
             activities=list(map(with_tables, rows, trace.actors)),
             branch=branch_name(report.name) if files else None,

@@ -46,10 +46,13 @@ class Procedure:
     inlined: frozenset[Name]  # the functions that are written out in it
 
 
+_tokenized = lru_cache(1)(tokenize)  # a signature is read just before its procedure
+
+
 @lru_cache(maxsize=256)
 def signature(definition: Definition) -> tuple[Parameter, ...]:
     """Whatever the body holds."""
-    return tuple(read_procedure_header(Cursor(tokenize(definition.text)[0])))
+    return tuple(read_procedure_header(Cursor(_tokenized(definition.text)[0])))
 
 
 def translate_procedure(name: Name, schema: Schema) -> Procedure:
@@ -65,7 +68,8 @@ def translate_procedure(name: Name, schema: Schema) -> Procedure:
             if definition is None:
                 message = f"The SQL sources do not define {name}, or do in several ways; add the right one."
                 raise Refusal(1, "missing procedure", message)
-            schema.procedures[name] = procedure_of(name, *tokenize(definition.text), schema)
+            tokens, comments = _tokenized(definition.text)
+            schema.procedures[name] = procedure_of(name, tokens, dict(comments), schema)
         except Refusal as refusal:
             schema.procedures[name] = refusal.copy()
     found = schema.procedures[name]
