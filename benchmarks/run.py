@@ -59,9 +59,16 @@ def folder_jobs(folder: Path, scratch: Path) -> Iterator[Job]:
 
 
 def repository_jobs(repo: Path, scratch: Path) -> Iterator[Job]:
+    packs = repo / ".git/objects/pack"
+    own = set(packs.iterdir())
+
     def forget_branches() -> None:
+        """With their objects, or Git would have none to write."""
         if made := branches(repo):
             git(repo, "branch", "-D", *made)
+        for pack in set(packs.iterdir()) - own:
+            pack.unlink()
+        git(repo, "prune")
 
     yield from folder_jobs(repo, scratch)
     migrate = Job("migrate", [*COMMAND, "migrate", repo, *SETTINGS], forget_branches)

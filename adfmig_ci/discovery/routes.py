@@ -179,9 +179,9 @@ class Router:
                 if reference.kind == "dataflow":
                     flows += [other for other in self._targets(reference) if other not in flows]
                     continue
-                if reference.kind == "dataset":
+                if reference.kind == "dataset" and (passed := section(given, stream)):
                     reference = reference._replace(
-                        body={"parameters": reference.arguments | section(given, stream)}
+                        body=reference.body | {"parameters": reference.arguments | passed}
                     )
                 routes = self.routes(reference, pipeline)
                 is_found |= bool(routes) and reference.kind == "linkedservice"

@@ -45,8 +45,8 @@ def find_sites(paths: Iterable[str], top_name: Callable[[], str]) -> list[Site]:
     rest = []
     for path in sorted(paths):
         *above, folder, name = f"./{path}".rsplit("/", 2)
-        if above and kind_of(f"{folder}/{name}"):
-            resources[above[0].removeprefix("./")].append(f"{folder}/{name}")
+        if above and kind_of(file := f"{folder}/{name}"):
+            resources[above[0].removeprefix("./")].append(file)
         else:
             rest.append(path)
     roots = [root for root, files in resources.items() if {"pipeline", "linkedservice"} & _kinds(files)]
@@ -75,7 +75,7 @@ def _other_files(paths: list[str], roots: set[str]) -> dict[str, list[str]]:
 
 
 def _name(root: str, files: list[str], top_name: Callable[[], str]) -> str:
-    own = [file.partition("/")[2][: -len(".json")] for file in files if kind_of(file) == "factory"]
+    own = [file[len("factory/") : -len(".json")] for file in files if file.lower().startswith("factory/")]
     if len(own) == 1 and own[0].strip("."):
         return own[0]
     return top_name() if root == "." else root.rpartition("/")[2]

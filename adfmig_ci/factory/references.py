@@ -8,6 +8,7 @@ from adfmig_ci.factory.documents import Json, member, section
 _LEAVES = frozenset({
     "dependsOn", "policy", "userProperties", "translator", "storedProcedureParameters", "scripts",
     "parameters", "variables", "schema", "structure", "scriptLines", "annotations", "name", "type", "value",
+    "folder", "location", "formatSettings", "storeSettings",
 })  # fmt: skip
 # ADF tells a reference's kind by where it stands, so its `type` may be missing.
 _KIND_BY_KEY = {"linkedservicename": "linkedservice", "inputs": "dataset", "outputs": "dataset"}

@@ -46,7 +46,8 @@ class Importer:
         """Write a commit on a stored one or on the last one, and return its id. None deletes a file."""
         process = self._process = self._process or self._git.start(
             *("-c", "core.ignoreCase=false"),  # so that every platform makes the same tree
-            *("fast-import", "--quiet", "--done", "--date-format=raw-permissive"),
+            *("-c", "pack.compression=1"),  # with no deltas, a third quicker and an eighth larger
+            *("fast-import", "--depth=0", "--quiet", "--done", "--date-format=raw-permissive"),
         )
         assert process.stdin and process.stdout  # noqa: PT018
         with suppress(OSError):  # if Git has gone, it gives no answer

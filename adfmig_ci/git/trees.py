@@ -93,7 +93,8 @@ class Folder:
             with open(location, "rb", buffering=0) as file:
                 if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
                     raise too_large(path, size)
-                return file.read()
+                content = file.read(size)  # three system calls fewer than without a size
+                return content if len(content) == size else content + file.read()
         except OSError as error:
             raise _unreadable(location, error) from None
 
