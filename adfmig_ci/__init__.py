@@ -1,3 +1,3 @@
 """Moves Azure Data Factory pipelines from Synapse SQL to Databricks Unity Catalog."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

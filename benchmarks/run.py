@@ -9,6 +9,7 @@ turns, and the least time of each counts. Memory is the peak of a command's proc
 import argparse
 import compileall
 import contextlib
+import shlex
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,15 @@ class Job(NamedTuple):
     prepare: Callable[[], object] = lambda: None
 
 
+def step(command: str, path: Path, scratch: Path, *arguments: str) -> Job:
+    """As the action runs it, once that has installed the package."""
+    inputs = {"COMMAND": command, "PATH": path, "ARGS": shlex.join(arguments)}
+    variables = [f"ADFMIG_STEP_{name}={value}" for name, value in inputs.items()]
+    variables += ["GITHUB_ACTIONS=true", f"RUNNER_TEMP={scratch}"]
+    variables += [f"GITHUB_{name}={scratch / name}" for name in ("OUTPUT", "STEP_SUMMARY")]
+    return Job(f"action: {command}", ["env", *variables, sys.executable, "-m", "adfmig_ci.cli.step"])
+
+
 def git(repo: Path, *arguments: str) -> str:
     return subprocess.run(["git", "-C", repo, *arguments], check=True, capture_output=True, text=True).stdout
 
@@ -46,6 +56,7 @@ def folder_jobs(folder: Path, scratch: Path) -> Iterator[Job]:
     out = scratch / "out"
     yield Job("floor", [sys.executable, HERE / "floor.py", folder])
     yield Job("scan", [*COMMAND, "scan", folder])
+    yield step("scan", folder, scratch)
     yield Job("scan --waves", [*COMMAND, "scan", folder, "--waves"])
     dry_run: list[str | Path] = ["migrate", folder, "--dry-run", *SETTINGS]
     yield Job("migrate --dry-run", [*COMMAND, *dry_run])
@@ -75,7 +86,9 @@ def repository_jobs(repo: Path, scratch: Path) -> Iterator[Job]:
     yield migrate
     start(migrate).wait()
     largest = max(branches(repo), key=lambda branch: len(git(repo, "diff", "--name-only", "main", branch)))
-    yield Job("validate", [*COMMAND, "validate", repo, "--base=main", f"--head={largest}", *SETTINGS])
+    compared = ["--base=main", f"--head={largest}", *SETTINGS]
+    yield Job("validate", [*COMMAND, "validate", repo, *compared])
+    yield step("validate", repo, scratch, *compared)
     unset = scratch / "unset"
     git(scratch, "clone", "--quiet", str(repo), str(unset))
     git(unset, "rm", "--quiet", "adfmig.yml")

@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 
@@ -32,8 +32,13 @@ _INTERRUPTED = 130
 
 
 def command() -> None:
+    as_process(main)
+
+
+def as_process(run: Callable[[], int]) -> None:
+    """Runs it as all that this process does, and exits with its status."""
     gc.set_threshold(200_000)  # importing makes many objects, and no garbage
-    status = main()
+    status = run()
     for stream in sys.stdout, sys.stderr:
         with suppress(OSError):  # `main` has told of that
             stream.flush()

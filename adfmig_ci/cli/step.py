@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shlex
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -150,4 +149,4 @@ def _to_azure(folder: Path, outputs: Mapping[str, object]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    cli.as_process(main)
