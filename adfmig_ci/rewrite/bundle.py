@@ -37,4 +37,8 @@ def bundle(factory: Factory, settings: Settings, environments: Json) -> bytes:
         "workspace": {"file_path": f"{settings.notebook_base}/{factory.site.name}"},
         **({"targets": dict(sorted(targets.items()))} if targets else {}),
     }
-    return (_HEADER + yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)).encode()
+    body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000).encode()
+    existing = factory.files.get(BUNDLE, b"")
+    # Another release's header is no reason for a pull request.
+    is_same = [line for line in existing.splitlines() if not line.startswith(b"#")] == body.splitlines()
+    return existing if is_same else _HEADER.encode() + body

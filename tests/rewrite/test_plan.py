@@ -168,6 +168,11 @@ class TestSecondMigration:
         result = again({}).result
         assert (result.statuses, result.report["files"]) == ({"Spark": "held"}, [])
 
+    def test_another_header_of_the_bundle_changes_nothing(self, again, tmp_path):
+        file = "databricks/databricks.yml"
+        reworded = (tmp_path / "second/source" / file).read_text().replace("To change it", "For changes")
+        assert again({file: reworded}).result.report["files"] == []
+
     def test_a_new_environment_changes_only_the_map(self, again):
         migrated = again({}, settings="environments: {prod: {factory: adf-prod, target_catalog: live}}")
         assert migrated.result.report["files"] == [
