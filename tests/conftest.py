@@ -3,6 +3,8 @@
 import importlib.util
 import os
 import shutil
+import signal
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -20,6 +22,19 @@ WITHHELD = (
     "TF_BUILD",
     "PRE_COMMIT",
 )
+
+# A shell starts a background job deaf to Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A file that imports the runtime skips where pyspark cannot be installed, as the tests on Spark do."""
+    report = yield
+    if sys.version_info < (3, 11) and report.failed and "No module named 'pyspark'" in report.longreprtext:
+        report.outcome = "skipped"
+        report.longrepr = str(collector.path), 1, "needs pyspark, and so Python 3.11 or later"
+    return report
 
 
 @pytest.fixture(autouse=True)
