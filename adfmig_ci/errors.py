@@ -14,7 +14,12 @@ def our_fault(error: Exception) -> str:
     """Where an unexpected error arose. Its own text is left out, since that can quote users' files."""
     if os.environ.get("ADFMIG_DEBUG"):
         raise error
+    return f"{type(error).__name__} at {origin(error)}"
+
+
+def origin(error: Exception) -> str:
+    """Its file and line. They stay on the error, whose traceback does not reach another process."""
     import traceback
 
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"
+    return str(vars(error).setdefault("_origin", f"{os.path.basename(frame.filename)}:{frame.lineno}"))

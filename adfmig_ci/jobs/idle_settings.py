@@ -24,7 +24,11 @@ class Entry(NamedTuple):
 
 def idle_entries(factory: Factory, settings: Settings) -> list[Entry]:
     """Those that name nothing in this factory."""
-    activities = [(each.name, one.name) for each in factory.all("pipeline") for one in each.activities]
+    activities = [
+        (each.name, name)
+        for each in factory.all("pipeline")
+        for name in [one.name for one in each.activities] or [""]  # an empty pipeline can be named too
+    ]
     idle = {
         "select": Selection(factory, settings.select).unmatched,
         "keep": [each for each in settings.keep if not any(matches(each, *names) for names in activities)],

@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from adfmig_ci.errors import Problem, origin
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_WORKERS = 4  # each indexes the SQL sources and keeps its own translations
 _FORKS = sys.platform == "linux"  # macOS's system libraries do not survive it, and Windows cannot
+_KILLED = (
+    "A worker process was killed, most likely for lack of memory. Run again, with fewer factories at once"
+    " or on a machine with more."
+)
 _job: Any = None  # in a worker, so that it is sent once and keeps what it has learnt
 
 
@@ -27,20 +33,22 @@ def in_workers(job: Callable[[T], R], items: Sequence[T], *, is_large: bool) -> 
     if workers < 2 or not is_large or _job:
         yield from map(job, items)
         return
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(workers, get_context("fork" if _FORKS else "spawn"), _start, (job,))
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that no worker hears it as it starts
-    try:
-        results = pool.map(_work, items)
-    finally:
-        signal.signal(signal.SIGINT, on_interrupt)
     try:  # not `with`, since Ctrl-C must not wait for a large factory
+        on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that no worker hears it as it starts
+        try:
+            results = pool.map(_work, items)
+        finally:
+            signal.signal(signal.SIGINT, on_interrupt)
         yield from islice(results, len(items) - 1)
         last = next(results)
-    except Exception:
+    except Exception as error:
         pool.shutdown(cancel_futures=True)
+        if isinstance(error, BrokenExecutor):
+            raise Problem(_KILLED) from error
         raise
     pool.shutdown()
     yield last
@@ -69,4 +77,8 @@ def _start(job: Callable[[Any], Any]) -> None:
 
 
 def _work(item: Any) -> Any:
-    return _job(item)
+    try:
+        return _job(item)
+    except Exception as error:
+        origin(error)  # while it has its traceback
+        raise

@@ -125,6 +125,13 @@ def test_an_entry_that_names_nothing_in_any_factory_stops_the_move(tmp_path, set
     assert bool(git(repo, "branch", "--list", "adfmig/*")) == (not status)
 
 
+@pytest.mark.parametrize(("entry", "status"), [("Draft", 0), ("Draft/*", 0), ("Draft/Get", 2)])
+def test_keep_may_name_a_pipeline_that_has_no_activity(tmp_path, entry, status):
+    files = factory(pipeline={"Load": {"activities": [lookup()]}, "Draft": {"activities": []}})
+    result = migrate(tmp_path, files, settings=f"keep: [{entry}]").result
+    assert (result.status, "matches no" in result.err) == (status, bool(status))
+
+
 class TestAFactoryThatGitDoesNotName:
     FILES = factory(lookup(), factory={"adf-dev": None})
 

@@ -1,6 +1,12 @@
 """A large factory's activities are shared among processes, and nothing may show it."""
 
-from adfmig_ci.jobs import workers
+import os
+import signal
+import sys
+
+import pytest
+
+from adfmig_ci.jobs import migrating, workers
 from tests.support.factories import TABLES, factory, lookup, migrate, procedure, script
 
 SOURCES = f"{TABLES}\nGO\nCREATE PROC dbo.usp_Known AS DELETE dbo.Orders WHERE Id = 1"
@@ -40,3 +46,25 @@ def test_a_setting_that_a_worker_misses_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "cores", lambda: 2)
     result = migrate(tmp_path, large_factory(), settings="sql_sources: [absent]\n").result
     assert (result.status, "absent: is in sql_sources, but is no file" in result.err) == (2, True)
+
+
+def killed():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def faulty():
+    raise KeyError("a user's text")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shares out one factory")
+@pytest.mark.parametrize(
+    ("mishap", "message"), [(killed, "worker process was killed"), (faulty, "KeyError at test_workers.py:")]
+)
+def test_what_befell_a_worker_is_named_and_nothing_is_written(tmp_path, monkeypatch, mishap, message):
+    parent = os.getpid()
+    monkeypatch.delenv("ADFMIG_DEBUG", raising=False)
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setattr(migrating, "run_check", lambda *_: os.getpid() == parent or mishap())
+    result = migrate(tmp_path, large_factory()).result
+    assert (result.status, message in result.err) == (2, True)
+    assert not list(tmp_path.rglob("environments.json"))
