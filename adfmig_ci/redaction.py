@@ -15,12 +15,21 @@ _OF_A_VALUE = re.compile(
 )
 _PLAIN = r"""[^\s'"@;&*{}()<>\[\]]"""  # a character of a value that is no placeholder
 _MIXED = rf"(?={_PLAIN}{{0,99}}\d)(?={_PLAIN}{{0,99}}[a-z]{{2}}){_PLAIN}{{8,199}}"  # unlike a word or a date
+# A warehouse has columns of these names too. The keys that Azure issues under them are long.
+_SURROGATE = "(?:account|functions?|subscription)[-_]?key"
+_ISSUED = rf"(?={_PLAIN}{{20}})"
+# SECRET = 'x', also inside dynamic SQL, and after a type: @Password AS VARCHAR(50) = 'x'
+_IS_GIVEN = (
+    r"""(?:_?(?:text|hash|value))?[\]"`]?(?:\s{1,9}(?:as\s{1,9})?(?:n?(?:var)?char|sysname)"""
+    r"""[\s()\w]{0,9})?\s{0,99}(?:=>?|[(:])\s{0,99}N?['"]{1,9}"""
+)
+_IS_INSERTED = r"(?:'+,\s{0,9}N?'|[^;'()]{0,199}\)\s{0,9}values[^;)]{1,199}?')"
 
 # Every repetition is bounded or starts at a word's edge, so that the time stays linear.
 _SECRETS = [
-    # SECRET = 'x', also inside dynamic SQL, and after a type: @Password AS VARCHAR(50) = 'x'
-    rf"""((?:{SECRET_NAME})(?:_?(?:text|hash|value))?[\]"`]?(?:\s{{1,9}}(?:as\s{{1,9}})?(?:n?(?:var)?char|sysname)"""
-    r"""[\s()\w]{0,9})?\s{0,99}(?:=>?|[(:])\s{0,99}N?['"]{1,9})[^'"\s,)](?:[^'"]|''(?=\w))*""",
+    rf"""((?!{_SURROGATE}|key_source)(?:{SECRET_NAME}){_IS_GIVEN})[^'"\s,)](?:[^'"]|''(?=\w))*""",
+    rf"((?:{_SURROGATE}){_IS_GIVEN}){_ISSUED}{_PLAIN}*",
+    r"(symmetric\s{1,9}key[^;]{1,300}?key_source\s{0,9}=\s{0,9}N?'+)[^'*]+",
     r"((?:@|\b[pv]_)pass\b[^=;,']{0,30}=\s{0,9}N?'+)[^'*]{6,}",  # before and after translation
     r"(@(?:password|pwd) ?= ?)(?=\w{0,99}\d)\w{8,}(?=\s{0,9}(?:[,;']|$))",  # EXEC needs no quotes
     # In a connection string or a URL.
@@ -33,7 +42,8 @@ _SECRETS = [
     # Where T-SQL gives one by its place.
     r"(openrowset\s{0,9}\([^;)]{1,300}';\s{0,9}N?'[^;]{1,199};\s{0,9}N?'+)[^'*]+",
     r"(sp_addlinkedsrvlogin(?:[^,;]{1,199},){4}\s{0,9}N?'+)[^'*]+",
-    rf"((?:password|pwd|{_KEY})(?:'+,\s{{0,9}}N?'|[^;'()]{{0,199}}\)\s{{0,9}}values[^;)]{{1,199}}?')){_MIXED}(?=')",
+    rf"((?!{_SURROGATE})(?:password|pwd|{_KEY}){_IS_INSERTED}){_MIXED}(?=')",
+    rf"({_SURROGATE}{_IS_INSERTED}){_ISSUED}{_MIXED}(?=')",
     rf"('){_MIXED}(?='+\s{{1,9}}as\s{{1,9}}[\[`]?(?:{SECRET_NAME})\b)",
     # Keys and tokens that their shape gives away.
     r"()(?:\bdapi[0-9a-f]{32}|(?<![\w-])eyJ[\w-]{10,}\.[\w.-]{10,}|(?<![\w+/])[a-z0-9+/]{42,}=)",

@@ -67,7 +67,8 @@ def bind_argument(name: Any, given: Any, bindings: Bindings) -> Argument:
     if "value" not in given:
         raise Hold("A parameter has no value", name, "Pass it a value, or tick 'Treat as null'.")
     node = values.read(given["value"])
-    if values.pieces(node) and re.search(rf"(?:{SECRET_NAME})$", name, re.IGNORECASE):
+    is_surrogate = adf_type.startswith("int") and name.lower().endswith("key")  # such as AccountKey
+    if not is_surrogate and values.pieces(node) and re.search(rf"(?:{SECRET_NAME})$", name, re.IGNORECASE):
         raise secret()
     size = given.get("size") if given.get("direction", "Input") != "Input" else None
     position = bindings.add(bindings.as_text(node) if adf_type == "string" else node)
