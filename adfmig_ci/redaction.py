@@ -51,9 +51,10 @@ _SECRETS = [
 _SECRET = "(?i)" + "|".join(_SECRETS)  # slow to compile, and most runs meet no hint
 # Each match has one of these. Most SQL has none, and looking for them is many times quicker than the pattern.
 _HINTS = (
-    *("pass", "pwd", "secret", "token", "credential", "://", "dapi", "eyj"),
+    *("pwd", "secret", "token", "credential", "'authorization'", "://", "dapi", "eyj"),
     *("bearer ", "basic ", "openrowset", "srvlogin"),
 )
+_PASS_HINT = re.compile(r"pass(?:w|phrase|'|(?<=[@_]pass)\b)")  # and not a passport
 _KEY_HINT = re.compile(rf"{_KEY}|key_source|;\s*key")
 _EQUALS_HINT = re.compile(r"=(?:(?<=[?&']sig=)|(?<=[?&']code=)|(?<=[a-z0-9+/]{42}=))")
 _IN_SQL = re.compile(
@@ -95,8 +96,8 @@ def redact(sql: str) -> str:
 
 def _has_hint(text: str) -> bool:
     lower = text.lower()
-    has_key = "key" in lower and _KEY_HINT.search(lower)
-    return bool(has_key or _EQUALS_HINT.search(lower) or any(map(lower.__contains__, _HINTS)))
+    has_name = _PASS_HINT.search(lower) or ("key" in lower and _KEY_HINT.search(lower))
+    return bool(has_name or _EQUALS_HINT.search(lower) or any(map(lower.__contains__, _HINTS)))
 
 
 def _masked(text: str) -> str:
