@@ -1,9 +1,12 @@
 """What `cutover` hands to each of its parts, and what a part gives back."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from adfmig_ci.azure.deployment.environment import Target
+from adfmig_ci.cutover.secrets import Secrets
 from adfmig_ci.discovery.lineage import Actor
 from adfmig_ci.factory.model import Factory
 from adfmig_ci.jobs.migrating import Migration
@@ -12,7 +15,8 @@ from adfmig_ci.runtime.layout import ANY_FACTORY
 from adfmig_ci.settings import Settings
 
 
-class Given(NamedTuple):
+@dataclass(frozen=True)
+class Given:
     """One factory that has something to cut over."""
 
     context: Context  # of the source: its router, its settings, and the types of its tables
@@ -30,6 +34,10 @@ class Given(NamedTuple):
     @property
     def settings(self) -> Settings:
         return self.context.settings
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self.source)
 
     @property
     def actors(self) -> Sequence[Actor]:

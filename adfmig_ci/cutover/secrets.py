@@ -1,7 +1,7 @@
 """Follows a factory's secrets through its parameters and variables, whatever those are called."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from adfmig_ci.factory.secrets import (
 )
 from adfmig_ci.factory.triggers import started_name, starts
 from adfmig_ci.generated import is_tagged
+from adfmig_ci.graphs import reachable
 from adfmig_ci.redaction import MASK, any_secret, holds_secret, is_secret_name
 
 _GROUPS = ("parameters", "variables")
@@ -58,13 +59,14 @@ class Secrets:
             for each in _slots(owner, [node]):
                 readers[each].add(target)
         evident = (each for owner in factory.resources.values() for each in _evident(owner))
-        self.slots = _reached(evident, sources)  # whose whole value is one
+        self.slots = set(reachable(evident, sources.__getitem__))  # whose whole value is one
         written = [
             each
             for each in assignments
             if (is_spelt if each.target in self.slots else spells_secret)(each.value)
         ]
-        self._in_git = _reached({each.target for each in written}, readers)  # whose value Git shows
+        # Those whose value Git shows.
+        self._in_git = set(reachable((each.target for each in written), readers.__getitem__))
         self._passing = {(each.owner.name, each.activity.key) for each in written if each.activity}
 
     def is_needed_by(self, activity: Activity, pipeline: Resource) -> bool:
@@ -99,16 +101,6 @@ def _masked(value: Any) -> Any:
         return {"type": "SecureString", "value": MASK}
     plain = values.unwrapped(value)
     return MASK if isinstance(plain, str) else type(plain)()
-
-
-def _reached(first: Iterable[Slot], following: Mapping[Slot, set[Slot]]) -> set[Slot]:
-    found = set(first)
-    todo = list(found)
-    for each in todo:  # which grows
-        fresh = following.get(each, set()) - found
-        found |= fresh
-        todo += fresh
-    return found
 
 
 def _assignments(owner: Resource) -> Iterator[_Assignment]:

@@ -5,6 +5,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, texts
 from adfmig_ci.factory.expressions import Path, parse, paths
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.secrets import is_secure
 from adfmig_ci.redaction import any_secret
 from adfmig_ci.rewrite.variants import assigned
 
@@ -26,7 +27,7 @@ def exposes_secret(body: Json, activity: Activity, pipeline: Resource) -> bool:
 def _is_secure(path: Path, pipeline: Resource) -> bool:
     """A parameter of type SecureString, or a secure output, such as a value from Key Vault."""
     if name := values.parameter_named(path):
-        return str(member(pipeline.parameters, name, "type")).lower() == "securestring"
+        return is_secure(member(pipeline.parameters, name))
     return (path.call.name, path.steps[:1]) == ("activity", ("output",)) and any(
         each.key == path.call.subject and member(each.body, "policy", "secureOutput")
         for each in pipeline.activities

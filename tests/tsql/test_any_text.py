@@ -49,6 +49,7 @@ def test_a_translation_or_a_refusal(text, schema):
 
 def test_a_literal_that_sqlglot_reads_as_a_type_is_refused():
     assert refusal_of("SELECT p FROM (VALUES (1)) v (p 'a = ''')").construct == "syntax"
+    assert refusal_of("SELECT p FROM (VALUES (1)) v (p ' a = ''')").construct == "syntax"
 
 
 @examples(300)
@@ -114,7 +115,3 @@ def test_calls_that_multiply_are_refused(definition, levels, call, words):
 def test_the_deepest_nesting_that_is_allowed():
     text = "SELECT " + nested("LOWER(", "'a'", ")", MAX_NESTING)
     assert translate(text, Schema()).statements[0].sql.count("lower(") == MAX_NESTING
-
-
-def test_a_text_in_place_of_a_type_is_refused():
-    assert refusal_of("SELECT p FROM (VALUES (1)) v (p ' a = ''')").construct == "syntax"

@@ -66,7 +66,7 @@ def _notes(kit: Kit) -> Iterator[str]:
                 " copied. Name in `exclude` those that no migrated pipeline uses."
             )
         files = kit.given.migrated.files
-        if undefined := [each for each in named if table_file(key, Name(*each.split(".", 1))) not in files]:
+        if undefined := [each for each in named if table_file(key, Name.read(each)) not in files]:
             yield f"Git has no definition of {some(undefined, 5)}, so Synapse's own is translated."
         if way.secret:
             more = ", and its URL in `jdbcUrl`" * (way.secret[0] == "password")

@@ -12,6 +12,7 @@ from adfmig_ci.factory.documents import Json, entries, member
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.factory.references import Reference, pointing_to
+from adfmig_ci.factory.secrets import is_secure
 from adfmig_ci.redaction import holds_secret
 from adfmig_ci.rewrite.datasets import Bound, resolve, table_reference
 from adfmig_ci.rewrite.holds import Hold
@@ -117,7 +118,7 @@ def _arguments(factory: Factory, service: Bound) -> Iterator[tuple[str, object]]
             raise Hold("A parameter of the linked service has no fixed value")
         if values.fixed_text(node) is not None and member(declared, "defaultValue") == text:
             continue  # each environment may have a default of its own
-        if str(member(declared, "type")).lower() == "securestring" or holds_secret(f"{name}='{text}'"):
+        if is_secure(declared) or holds_secret(f"{name}='{text}'"):
             raise Hold("A parameter of the linked service is a secret")
         yield name, values.written(node)
 

@@ -157,7 +157,7 @@ def _clones(facts: Facts) -> str:
     for actor in (each for each in given.actors if each.was_moved):
         for place, name, writes, _ in actor.touches:
             if writes and ANY not in name and place.database and (key := place.database.key) in live:
-                table = Name(*name.split(".", 1)).quoted
+                table = Name.read(name).quoted
                 shadow, own = quoted(given.shadow_catalogs[key]), quoted(live[key])
                 statements.add(f"CREATE OR REPLACE TABLE {shadow}.{table} DEEP CLONE {own}.{table};")
     text = "Earlier waves write these tables, so Synapse's rows are stale. Take them from the live catalog."

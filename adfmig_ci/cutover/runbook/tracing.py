@@ -36,7 +36,7 @@ class Tracer:
         self._given, self._factory = facts.given, facts.given.source
         self._rows = {(row.file, row.pointer): row for row in facts.report.activities}
         direct = {self._factory.resources[file] for file, _ in self._rows}
-        self._secrets = Secrets(self._factory)
+        self._secrets = facts.given.secrets
         self._told: set[tuple[Resource, str]] = set()
         self._leading = with_starters(self._factory, direct)
 

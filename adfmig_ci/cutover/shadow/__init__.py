@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from adfmig_ci.cutover.deploying import as_deployed
 from adfmig_ci.cutover.model import Given
-from adfmig_ci.cutover.secrets import Secrets
 from adfmig_ci.cutover.shadow import checking, databricks
 from adfmig_ci.cutover.shadow.activities import Judge
 from adfmig_ci.cutover.shadow.handovers import hand_over
@@ -37,7 +36,7 @@ def build(given: Given, start: datetime) -> Shadows:
     """Tumbling windows begin with the one that is open at `start`."""
     factory, environments = as_deployed(given), databricks.shadow_map(given)
     judge = Judge(given, factory, environments)
-    secrets = Secrets(given.source)
+    secrets = given.secrets
     shading, refused, working = Shading(judge, given.source, secrets), {}, []
     for pipeline in _with_migrated_work(factory):
         if why := shading.refusal(pipeline):

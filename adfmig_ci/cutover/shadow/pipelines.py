@@ -1,6 +1,6 @@
 """Decides what each pipeline's shadow runs, children first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from adfmig_ci.checks.adf_limits import MAX_PIPELINE_NAME
 from adfmig_ci.cutover.secrets import Secrets
@@ -11,6 +11,7 @@ from adfmig_ci.discovery.uses import is_switched_off
 from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.model import Factory, Resource
 from adfmig_ci.generated import SHADOW, is_tagged
+from adfmig_ci.graphs import reachable
 from adfmig_ci.rewrite.holds import Hold, as_holds
 
 _SECRET = "It needs a secret that Git shows, and a shadow copies none. Keep that in Key Vault"
@@ -116,12 +117,6 @@ def _why(hold: Hold) -> str:
     return ": ".join(filter(None, hold.reason[:2]))
 
 
-def reached(roots: Iterable[Shade]) -> Iterator[Shade]:
+def reached(roots: Iterable[Shade]) -> list[Shade]:
     """They themselves, and the shadows that they call."""
-    found = list(dict.fromkeys(roots))
-    seen = set(found)
-    for shade in found:  # which grows
-        yield shade
-        fresh = [child for child in dict.fromkeys(shade.calls.values()) if child not in seen]
-        seen.update(fresh)
-        found += fresh
+    return reachable(roots, lambda shade: shade.calls.values())

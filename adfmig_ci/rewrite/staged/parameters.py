@@ -7,6 +7,7 @@ from adfmig_ci.factory import values
 from adfmig_ci.factory.documents import Json, member, strings
 from adfmig_ci.factory.expressions import Call, Node, parse
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.secrets import is_secure
 from adfmig_ci.rewrite.holds import Hold, secret
 
 _TEXT_CALLS = {"concat", "string", "replace", "substring", "formatdatetime", "tolower", "toupper", "trim"}
@@ -61,8 +62,7 @@ def require_self_contained(resource: Resource, passed: Json) -> None:
     What is `passed` to it becomes a parameter of the child, so it must be no secret either.
     """
     for name, given in passed.items():
-        is_secure = str(member(resource.parameters, name, "type")).lower() == "securestring"
-        if is_secure and "@" in str(given):
+        if is_secure(member(resource.parameters, name)) and "@" in str(given):
             raise secret()
     defaults = {name: each for name, each in resource.parameters.items() if member(passed, name) is None}
     for _, text in strings(resource.properties | {"description": "", "parameters": defaults}, "@"):

@@ -84,7 +84,7 @@ class Definitions:
             found = footprint(file_text(self.file(name).read_bytes(), name), databricks=True)
         else:
             found = footprint(self._synapse.modules.get(name) or "")
-        return {Name(*each.split(".", 1)) for each in found.reads if "." in each} - {name}
+        return {Name.read(each) for each in found.reads if "." in each} - {name}
 
     def with_sources(self, names: set[Name], plan: Plan) -> set[Name]:
         """They, and what the views among them read, at any remove."""

@@ -59,7 +59,7 @@ class Plan:
 
     def named(self) -> set[Name]:
         """Those that are named outright."""
-        names = (Name(*each.split(".", 1)) for each in self.patterns if "*" not in each)
+        names = (Name.read(each) for each in self.patterns if "*" not in each)
         return {name for name in names if not self.is_excluded(name)}
 
     def among(self, names: Iterable[Name]) -> set[Name]:
