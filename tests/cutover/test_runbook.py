@@ -159,6 +159,19 @@ def test_what_stops_the_switch_comes_first(tmp_path):
     assert all(each in opening for each in ("Do not switch yet", "`Call`", "`Run`"))
 
 
+@pytest.mark.parametrize(
+    "secure", [{"type": "securestring", "value": "planted"}, {"Type": "SecureString", "Value": "planted"}]
+)
+def test_a_secure_string_is_masked_in_any_letter_case(tmp_path, secure):
+    files = factory(
+        lookup(),
+        procedure(given=("String", secure)),
+        parameters={"p": TEXT, "options": {"type": "Object", "defaultValue": {"a": secure}}},
+        trigger={"Hourly": window(parameters={"p": secure})},
+    )
+    assert "planted" not in cut(tmp_path, files).runbook
+
+
 def test_secrets_are_masked_and_names_stay_text(tmp_path):
     hidden = "s3cr3t-value"
     parameters = {"apiKey": TEXT | {"defaultValue": hidden}, "p": {"type": "SecureString"}}

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from adfmig_ci.factory import values
-from adfmig_ci.factory.documents import member, spelling
+from adfmig_ci.factory.documents import spelling
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.secrets import is_secure
 from adfmig_ci.redaction import MASK, SECRET_NAME, is_secret_name, redact
 from adfmig_ci.report import inert
 from adfmig_ci.report.wording import some
@@ -32,7 +33,7 @@ def _masked(text: str) -> str:
     """A trace shows parameters' values, so also those that are headers, addresses or JSON."""
 
     def member_of(found: re.Match[str]) -> str:
-        is_hidden = is_secret(found[1]) or (found[1] == "value" and "SecureString" in text)
+        is_hidden = is_secret(found[1]) or (found[1].lower() == "value" and "securestring" in text.lower())
         return f'"{found[1]}": "{MASK}"' if is_hidden else found[0]
 
     plain = _HEADER.sub(rf"\1 {MASK}", _MEMBER.sub(member_of, text))
@@ -67,7 +68,7 @@ def names(listed: Iterable[object], most: int = 12) -> str:
 
 def value(given: Any) -> str:
     given = values.unwrapped(given)
-    if str(member(given, "type")) == "SecureString":
+    if is_secure(given):
         return code(MASK)
     return code(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
 

@@ -16,6 +16,7 @@ from adfmig_ci.factory.activities import Activity
 from adfmig_ci.factory.documents import Json, member, section
 from adfmig_ci.factory.expressions import ExpressionError
 from adfmig_ci.factory.model import Resource
+from adfmig_ci.factory.secrets import is_secure
 from adfmig_ci.redaction import MASK
 from adfmig_ci.report.model import Row
 
@@ -93,7 +94,7 @@ def _arguments(
         found.pop(name.lower(), None)
         with suppress(ExpressionError):
             found[name.lower()] = passed(value, outer)
-            if str(member(value, "type")) == "SecureString":
+            if is_secure(value):
                 found[name.lower()] = values.literal(MASK)
     hidden = (
         name.lower()
